@@ -1,0 +1,1 @@
+"""Entry points. They import torch only once there is work to do."""

@@ -1,0 +1,94 @@
+"""Edge sets. A graph's *pairs* are its undirected edges: 2 x m, smaller id on top, sorted, without loops."""
+
+import copy
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+
+def pair_keys(edge_index: Tensor, num_nodes: int) -> Tensor:
+    """One integer for each column, the same for (u, v) and (v, u), ordered as pairs are."""
+    source, target = edge_index.long()
+    return torch.minimum(source, target) * num_nodes + torch.maximum(source, target)
+
+
+def pairs_from_keys(keys: Tensor, num_nodes: int) -> Tensor:
+    return torch.stack([keys // num_nodes, keys % num_nodes])
+
+
+def undirected_pairs(edge_index: Tensor, num_nodes: int) -> Tensor:
+    keys = pair_keys(edge_index, num_nodes)[edge_index[0] != edge_index[1]]
+    return pairs_from_keys(keys.unique(), num_nodes)
+
+
+def pairs_of(data: Data) -> Tensor:
+    return undirected_pairs(data.edge_index, data.num_nodes)
+
+
+def both_directions(pairs: Tensor, num_nodes: int) -> Tensor:
+    """The canonical `edge_index`: each pair both ways, sorted by source and then target."""
+    keys = torch.cat([pairs[0] * num_nodes + pairs[1], pairs[1] * num_nodes + pairs[0]])
+    return pairs_from_keys(keys.sort().values, num_nodes)
+
+
+def locate(pairs: Tensor, edge_index: Tensor, num_nodes: int) -> Tensor:
+    """For each column of `edge_index`, its position among the sorted `pairs`, or -1."""
+    known, wanted = pair_keys(pairs, num_nodes), pair_keys(edge_index, num_nodes)
+    if len(known) == 0:
+        return torch.full_like(wanted, -1)
+    position = torch.searchsorted(known, wanted).clamp_(max=len(known) - 1)
+    return position.masked_fill_(known[position] != wanted, -1)
+
+
+def degrees(pairs: Tensor, num_nodes: int) -> Tensor:
+    return torch.bincount(pairs.flatten(), minlength=num_nodes)
+
+
+def edge_attributes(data: Data) -> list[str]:
+    """The names of the values that `data` holds for each column of `edge_index`."""
+    return [key for key in data.edge_attrs() if key != "edge_index"]
+
+
+def keep_edges(data: Data, keep: Tensor) -> Data:
+    """A shallow copy with the columns of `edge_index` that a mask or index selects, and their attributes."""
+    columns = keep.nonzero().flatten() if keep.dtype == torch.bool else keep
+    kept = copy.copy(data)
+    kept.num_nodes = data.num_nodes  # else PyG would count the nodes of a featureless graph from its edges
+    kept.edge_index = data.edge_index[:, columns]
+    for key in edge_attributes(data):
+        values = data[key]
+        if isinstance(values, list | tuple):
+            kept[key] = [values[column] for column in columns.tolist()]
+        else:
+            kept[key] = values[columns if isinstance(values, Tensor) else columns.cpu().numpy()]
+    return kept
+
+
+def with_pairs(data: Data, pairs: Tensor) -> Data:
+    """A shallow copy whose edges are `pairs`, both ways. New edges get weight 1, and 0 in other tensors."""
+    edge_index = both_directions(pairs, data.num_nodes)
+    changed = copy.copy(data)
+    changed.num_nodes = data.num_nodes
+    changed.edge_index = edge_index
+    if keys := edge_attributes(data):
+        column = _columns_of(data, edge_index)
+        for key in keys:
+            values = data[key]
+            if isinstance(values, Tensor):
+                fresh = values.new_full((1, *values.shape[1:]), 1 if key == "edge_weight" else 0)
+                changed[key] = torch.cat([values, fresh])[column]
+            else:
+                changed[key] = [values[old] if old >= 0 else None for old in column.tolist()]
+    return changed
+
+
+def _columns_of(data: Data, edge_index: Tensor) -> Tensor:
+    """Where each edge stands in `data`: in its own direction if it is there, else reversed, else -1."""
+    stored, order = (data.edge_index[0] * data.num_nodes + data.edge_index[1]).sort(stable=True)
+    column = torch.full_like(edge_index[0], -1)
+    for source, target in (edge_index.flip(0), edge_index) if len(stored) else ():
+        wanted = source * data.num_nodes + target
+        position = torch.searchsorted(stored, wanted).clamp_(max=len(stored) - 1)
+        column = torch.where(stored[position] == wanted, order[position], column)
+    return column

@@ -1,0 +1,47 @@
+"""Node features in the form that multiplies fastest."""
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from graphward.graph.reuse import reused
+from graphward.graph.sparse import SparseMatrix
+
+Matrix = Tensor | SparseMatrix
+
+# Above this share of non-zero entries a dense product is faster than a sparse one.
+_SPARSE_DENSITY = 0.2
+
+
+def node_features(data: Data) -> Tensor:
+    """`data.x` in single precision. A graph without features gets a sparse identity."""
+    if data.get("x") is not None:
+        return data.x.float()
+    return _identity(data.num_nodes, data.edge_index.device)
+
+
+@reused
+def _identity(size: int, device: torch.device) -> Tensor:
+    diagonal = torch.arange(size, device=device).expand(2, -1)
+    ones = torch.ones(size, device=device)
+    return torch.sparse_coo_tensor(diagonal, ones, (size, size), is_coalesced=True, check_invariants=False)
+
+
+@reused
+def compact(x: Tensor) -> Matrix:
+    """Bag-of-words features as a sparse matrix, dense ones as they are. Either supports `@`."""
+    if x.layout == torch.strided and (x.requires_grad or x.count_nonzero() > _SPARSE_DENSITY * x.numel()):
+        return x
+    return SparseMatrix.from_tensor(x)
+
+
+def dense_rows(x: Matrix, index: Tensor) -> Tensor:
+    return x.rows(index).to_dense() if isinstance(x, SparseMatrix) else x[index]
+
+
+def row_norms(x: Matrix) -> Tensor:
+    return x.with_values(x.values.square()).row_sums().sqrt() if isinstance(x, SparseMatrix) else x.norm(dim=1)
+
+
+def scale_rows(x: Matrix, scale: Tensor) -> Matrix:
+    return x.scaled(scale) if isinstance(x, SparseMatrix) else x * scale[:, None]

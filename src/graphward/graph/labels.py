@@ -1,0 +1,51 @@
+"""Who may see which labels, and what the labels say about the edges."""
+
+import copy
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from graphward.support.errors import GraphwardError
+
+UNKNOWN = -1
+
+
+def has_split(data: Data) -> bool:
+    return all(data.get(key) is not None for key in ("y", "train_mask", "val_mask"))
+
+
+def require_split(data: Data, who: str, way_out: str = "") -> None:
+    masks = (data.train_mask, data.val_mask) if has_split(data) else ()
+    if not masks or not all(mask.dim() == 1 and mask.dtype == torch.bool and mask.any() for mask in masks):
+        raise GraphwardError(
+            f"{who} needs labelled training and validation nodes (y, and one boolean column each in train_mask and "
+            f"val_mask). {way_out}".strip()
+        )
+
+
+def hide_test_labels(data: Data) -> Data:
+    """A shallow copy in which only training and validation nodes keep their labels."""
+    hidden = copy.copy(data)
+    if has_split(data) and data.train_mask.dim() == 1:
+        known = (data.train_mask | data.val_mask).bool()
+        hidden.y = torch.where(known, data.y.long().view(len(known)), UNKNOWN)
+    elif data.get("y") is not None:
+        hidden.y = torch.full_like(data.y, UNKNOWN, dtype=torch.long)
+    return hidden
+
+
+def class_count(data: Data) -> int:
+    """Counted on training and validation nodes, so that test labels cannot shape a model."""
+    return int(hide_test_labels(data).y.max()) + 1
+
+
+def edge_homophily(pairs: Tensor, y: Tensor) -> float | None:
+    """The share of edges between labelled nodes whose ends agree; None when there is no such edge."""
+    ends = labelled_ends(pairs, y)
+    return float((ends[0] == ends[1]).double().mean()) if ends.numel() else None
+
+
+def labelled_ends(pairs: Tensor, y: Tensor) -> Tensor:
+    ends = y[pairs]
+    return ends[:, (ends != UNKNOWN).all(0)]

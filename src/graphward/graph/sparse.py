@@ -1,0 +1,141 @@
+"""A CSR matrix whose product has a fast gradient, in the dense operand and in its own values."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+warnings.filterwarnings("ignore", message="Sparse CSR tensor support is in beta")
+
+
+@dataclass(frozen=True, eq=False)
+class Pattern:
+    """The positions of a matrix's entries, sorted by row. Matrices that differ only in values share one."""
+
+    row: Tensor
+    col: Tensor
+    shape: tuple[int, int]
+
+    @staticmethod
+    def sorting(row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple["Pattern", Tensor]:
+        """The pattern of entries given in any order, and the permutation that puts their values in its order."""
+        order = (row * shape[1] + col).argsort()
+        return Pattern(row[order], col[order], shape), order
+
+    @cached_property
+    def compressed(self) -> tuple[Tensor, Tensor]:
+        """Row pointers and columns in 32 bits, which the sparse kernels would otherwise convert on each call."""
+        bounds = torch.arange(self.shape[0] + 1, device=self.row.device)
+        return torch.searchsorted(self.row.contiguous(), bounds, out_int32=True), self.col.int().contiguous()
+
+    @cached_property
+    def transposed(self) -> tuple["Pattern", Tensor]:
+        return Pattern.sorting(self.col, self.row, (self.shape[1], self.shape[0]))
+
+    def csr(self, values: Tensor) -> Tensor:
+        return torch.sparse_csr_tensor(*self.compressed, values.contiguous(), self.shape, check_invariants=False)
+
+    def sampled_product(self, left: Tensor, right: Tensor) -> Tensor:
+        """The entries of left @ right.T at this pattern's positions. Carries no gradient."""
+        if len(self.row) == 0 or len(self.row) > self.shape[0] * self.shape[1]:  # the kernel takes neither
+            return (left[self.row] * right[self.col]).sum(1).detach()
+        zeros = self.csr(left.new_zeros(len(self.row)))
+        return torch.sparse.sampled_addmm(zeros, left.detach().contiguous(), right.detach().contiguous().T).values()
+
+
+@dataclass(frozen=True, eq=False)
+class SparseMatrix:
+    pattern: Pattern
+    values: Tensor
+
+    @staticmethod
+    def from_entries(row: Tensor, col: Tensor, values: Tensor, shape: tuple[int, int]) -> "SparseMatrix":
+        pattern, order = Pattern.sorting(row, col, shape)
+        return SparseMatrix(pattern, values[order])
+
+    @staticmethod
+    def from_tensor(matrix: Tensor) -> "SparseMatrix":
+        """From a dense tensor, or a sparse one in any layout."""
+        shape = (matrix.shape[0], matrix.shape[1])
+        if matrix.layout == torch.strided:
+            row, col = matrix.nonzero(as_tuple=True)
+            return SparseMatrix(Pattern(row, col, shape), matrix[row, col])
+        entries = matrix.to_sparse_coo().coalesce()
+        return SparseMatrix(Pattern(entries.indices()[0], entries.indices()[1], shape), entries.values())
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pattern.shape
+
+    @cached_property
+    def csr(self) -> Tensor:
+        """As a PyTorch CSR tensor, without a gradient."""
+        return self.pattern.csr(self.values.detach())
+
+    @cached_property
+    def T(self) -> "SparseMatrix":
+        pattern, order = self.pattern.transposed
+        with torch.enable_grad():  # kept for later calls, whichever mode the first came in
+            return SparseMatrix(pattern, self.values[order])
+
+    def with_values(self, values: Tensor) -> "SparseMatrix":
+        return SparseMatrix(self.pattern, values)
+
+    def row_sums(self) -> Tensor:
+        return self.values.new_zeros(self.shape[0]).index_add(0, self.pattern.row, self.values)
+
+    def scaled(self, rows: Tensor | None = None, cols: Tensor | None = None) -> "SparseMatrix":
+        """diag(rows) @ self @ diag(cols)."""
+        values = self.values
+        if rows is not None:
+            values = values * rows.index_select(0, self.pattern.row)
+        if cols is not None:
+            values = values * cols.index_select(0, self.pattern.col)
+        return self.with_values(values)
+
+    def rows(self, index: Tensor) -> "SparseMatrix":
+        """The given rows, in the given order."""
+        pointers = self.pattern.compressed[0]
+        starts = pointers[index].long()
+        counts = pointers[index + 1] - starts
+        row = torch.repeat_interleave(counts)
+        entries = torch.arange(len(row), device=row.device) + (starts - counts.cumsum(0) + counts)[row]
+        return SparseMatrix(Pattern(row, self.pattern.col[entries], (len(index), self.shape[1])), self.values[entries])
+
+    def to_dense(self) -> Tensor:
+        positions = (self.pattern.row, self.pattern.col)
+        return self.values.new_zeros(self.shape).index_put(positions, self.values, accumulate=True)
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        if torch.is_grad_enabled() and (dense.requires_grad or self.values.requires_grad):
+            return _Product.apply(self, self.values, dense)
+        return self.times(dense)
+
+    def times(self, dense: Tensor) -> Tensor:
+        """The product without a gradient."""
+        # `csr @ dense` fills and copies its output first, which costs as much as the product on a small graph.
+        out = dense.new_empty(self.shape[0], dense.shape[1])
+        return torch.addmm(out, self.csr, dense.contiguous(), beta=0, out=out)
+
+
+class _Product(torch.autograd.Function):
+    """PyTorch's own backward transposes the matrix on every call; this one keeps the transpose."""
+
+    @staticmethod
+    def forward(ctx: Any, matrix: SparseMatrix, values: Tensor, dense: Tensor) -> Tensor:
+        ctx.matrix = matrix
+        ctx.save_for_backward(dense if values.requires_grad else None)
+        return matrix.times(dense)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor | None, Tensor | None]:
+        _, needs_values, needs_dense = ctx.needs_input_grad
+        return (
+            None,
+            ctx.matrix.pattern.sampled_product(grad, *ctx.saved_tensors) if needs_values else None,
+            ctx.matrix.T.times(grad) if needs_dense else None,
+        )

@@ -1,0 +1,41 @@
+"""Writing that never leaves half a file, and reading that names the file when it fails."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from graphward.support.errors import GraphwardError
+from graphward.support.folders import PathLike
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a binary file that takes the name `path` only once it is complete."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def reading(path: PathLike, expected: str, way_out: str = "") -> Iterator[None]:
+    """Turn whatever a library raises on a missing or damaged file into one line that names the file."""
+    if not Path(path).exists():
+        raise GraphwardError(f"{path} does not exist. {way_out}".strip())
+    try:
+        yield
+    except (GraphwardError, MemoryError):
+        raise
+    except Exception as error:
+        cause = (str(error).splitlines() or [type(error).__name__])[0]
+        raise GraphwardError(f"{path} is damaged or is not {expected} ({cause}). {way_out}".strip()) from error

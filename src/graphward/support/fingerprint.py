@@ -1,0 +1,74 @@
+"""Digests of data, settings and code, from which cache keys are made."""
+
+import ast
+import hashlib
+import json
+import sys
+from functools import cache
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+def digest(*parts: Any) -> str:
+    """A hex digest of JSON values, NumPy arrays and tensors, nested in any way."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=_describe).encode()).hexdigest()[:32]
+
+
+def _describe(value: Any) -> Any:
+    if isinstance(value, Path):
+        return str(value)
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+        if value.is_sparse or value.is_sparse_csr:
+            value = value.to_sparse_coo().coalesce()
+            return [list(value.shape), value.indices(), value.values()]
+        value = value.numpy()
+    array = np.ascontiguousarray(value)
+    if array.dtype.hasobject:
+        raise TypeError(f"cannot take a digest of {type(value).__name__}")
+    return [array.dtype.str, array.shape, hashlib.sha256(array.data).hexdigest()]
+
+
+def code_digest(method: Any) -> str:
+    """A digest of the file that defines a class or function, and of all it imports from its package or ours."""
+    return _module_digest(method.__module__)
+
+
+@cache
+def _module_digest(start: str) -> str:
+    packages = {"graphward", start.partition(".")[0]}
+    sources: dict[str, str] = {}
+    pending = [start]
+    while pending:
+        name = pending.pop()
+        if name not in sources and name.partition(".")[0] in packages and (path := _source_file(name)):
+            sources[name], imported = _read_module(name, path)
+            pending += imported
+    return digest(sources)
+
+
+def _source_file(name: str) -> str | None:
+    """Find a module's file without importing it."""
+    path = getattr(sys.modules.get(name), "__file__", None)
+    parent, _, _ = name.rpartition(".")
+    if path is None and (folders := getattr(sys.modules.get(parent), "__path__", None)):
+        path = getattr(PathFinder.find_spec(name, folders), "origin", None)
+    return path if path and path.endswith(".py") else None
+
+
+@cache
+def _read_module(name: str, path: str) -> tuple[str, list[str]]:
+    source = Path(path).read_bytes()
+    home = name.split(".") if path.endswith("__init__.py") else name.split(".")[:-1]
+    imported = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            imported += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = home[: len(home) - node.level + 1] if node.level else []
+            module = ".".join(base + ([node.module] if node.module else []))
+            imported += [module, *(f"{module}.{alias.name}" for alias in node.names)]
+    return hashlib.sha256(source).hexdigest(), imported
