@@ -1,0 +1,58 @@
+"""One call that loads any graph and splits it."""
+
+from pathlib import Path
+from typing import Any
+
+from torch_geometric.data import Data
+
+from graphward.datasets import splits
+from graphward.datasets.named import NAMES, load_named
+from graphward.datasets.synthetic import generate
+from graphward.support.errors import GraphwardError, suggestion
+from graphward.support.folders import PathLike
+
+
+def load(
+    name_or_path: PathLike,
+    *,
+    split: PathLike | None = "auto",
+    split_seed: int = splits.DEFAULT_SEED,
+    largest_component: bool | None = None,
+    root: PathLike | None = None,
+    **options: Any,
+) -> Data:
+    """Load a named graph, "synthetic", or a file or folder of your own, undirected and without loops.
+
+    `split` is "auto", "random", "prognn", the path of a JSON file, or None for only what the source itself holds.
+    `largest_component` defaults to true for the named graphs alone. `root` is the data folder. `options` go to
+    the generator or to the file reader.
+    """
+    if largest_component is not None:
+        options["largest_component"] = largest_component
+    if name_or_path == "synthetic":
+        data = generate(**options)
+    elif isinstance(name_or_path, str) and name_or_path in NAMES:
+        data = load_named(name_or_path, root=root, **options)
+    elif Path(name_or_path).expanduser().exists():
+        from graphward.datasets.files import load_file  # brings in pandas and pyarrow
+
+        data = load_file(name_or_path, **options)
+    else:
+        names = ["synthetic", *NAMES]
+        raise GraphwardError(
+            f"{name_or_path} is neither a file or folder nor one of {', '.join(names)}."
+            f"{suggestion(name_or_path, names)}"
+        )
+    return data if split is None else _split(data, split, split_seed, root)
+
+
+def _split(data: Data, split: PathLike, seed: int, root: PathLike | None) -> Data:
+    if split == "auto":
+        return splits.auto_split(data, seed, root)
+    if split == "random":
+        return splits.random_split(data, seed)
+    if split != "prognn" and not Path(split).expanduser().is_file():
+        raise GraphwardError(f"split must be auto, random, prognn or the path of a JSON file, not {split!r}.")
+    if seed != splits.DEFAULT_SEED:
+        raise GraphwardError(f"split_seed has no effect on the fixed split {split}. Use split='random'.")
+    return splits.prognn_split(data, root) if split == "prognn" else splits.file_split(data, split)
