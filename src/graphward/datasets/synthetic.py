@@ -1,7 +1,6 @@
 """A generated graph that behaves like a citation network: uneven degrees, homophily and bag-of-words features."""
 
-from collections.abc import Callable
-from functools import partial
+import math
 
 import numpy as np
 from torch_geometric.data import Data
@@ -12,9 +11,12 @@ from graphward.support.folders import PathLike
 
 _WORDS_PER_NODE = 20
 # The share of a node's words that come from its class (the rest are noise), and how many more it copies.
-_CLASS_SHARE = 0.3
+_CLASS_SHARE = 0.25
 _COPIED_SHARE = 0.25
 _MEAN_POPULARITY = 4
+# Edges between classes start at a few stray nodes, each drawn to one other class. Spread evenly they would
+# average out, and a GCN would be nearly perfect. The share of strays is this times the share of such edges.
+_STRAY_FACTOR = 0.8
 
 
 def generate(
@@ -46,7 +48,7 @@ def generate(
 
 
 class _Urn:
-    """Draws nodes in proportion to their popularity, in constant time each."""
+    """Draws nodes of a given class in proportion to their popularity, in constant time each."""
 
     def __init__(self, generator: np.random.Generator, labels: np.ndarray, popularity: np.ndarray) -> None:
         order = np.argsort(labels, kind="stable")
@@ -55,18 +57,24 @@ class _Urn:
         self.sizes = np.bincount(labels[self.tickets])
         self.starts = self.sizes.cumsum() - self.sizes
 
-    def nodes(self, count: int) -> np.ndarray:
-        return self.generator.choice(self.tickets, count)
+    def other_classes(self, nodes: np.ndarray) -> np.ndarray:
+        return (self.labels[nodes] + self.generator.integers(1, len(self.sizes), len(nodes))) % len(self.sizes)
 
-    def pair_keys(self, sources: np.ndarray, same_class: bool) -> np.ndarray:
-        """Find each source a partner, and return the distinct pairs as sorted keys."""
-        start, size = self.starts[self.labels[sources]], self.sizes[self.labels[sources]]
-        if not same_class:  # the tickets after the class's own, wrapping round
-            start, size = start + size, len(self.tickets) - size
-        targets = self.tickets[(start + self.generator.integers(size)) % len(self.tickets)]
+    def pair_keys(self, sources: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Find each source a partner in the class given for it, and return the distinct pairs as keys."""
+        targets = self.tickets[self.starts[classes] + self.generator.integers(self.sizes[classes])]
         keys = np.minimum(sources, targets) * len(self.labels) + np.maximum(sources, targets)
         keys = np.sort(keys[sources != targets])
         return keys[np.diff(keys, prepend=-1) > 0]
+
+    def top_up(self, keys: np.ndarray, wanted: int, room: int, same_class: bool) -> np.ndarray:
+        """Replace the draws that were loops or repeats. The fuller the graph, the more draws a new pair takes."""
+        while missing := wanted - len(keys):
+            sources = self.generator.choice(self.tickets, 2 * missing * room // (room - len(keys)))
+            drawn = self.pair_keys(sources, self.labels[sources] if same_class else self.other_classes(sources))
+            fresh = np.setdiff1d(drawn, keys, assume_unique=True)
+            keys = np.concatenate([keys, self.generator.permutation(fresh)[:missing]])
+        return keys
 
 
 def _draw_edges(generator: np.random.Generator, labels: np.ndarray, within: int, between: int) -> np.ndarray:
@@ -79,30 +87,18 @@ def _draw_edges(generator: np.random.Generator, labels: np.ndarray, within: int,
             f"{room_between:,} between them, not {within:,} and {between:,}. Lower dataset.degree, or change "
             "dataset.homophily or dataset.classes."
         )
-    popular = _Urn(generator, labels, generator.geometric(1 / _MEAN_POPULARITY, nodes))
-    even = _Urn(generator, labels, np.ones(nodes, int))
-    # Every node starts one edge while edges last, so that hardly any is isolated.
-    edges = within + between
-    sources = np.concatenate([generator.permutation(nodes)[:edges], popular.nodes(max(edges - nodes, 0))])
-    keys = []
-    for same_class, own, room in ((True, sources[:within], room_within), (False, sources[within:], room_between)):
-        redraw = partial(_uniform_keys, even, same_class)
-        keys.append(_top_up(generator, popular.pair_keys(own, same_class), len(own), room, redraw))
+    stray_count = min(math.ceil(_STRAY_FACTOR * nodes * between / max(within + between, 1)), nodes - 1)
+    strays, regulars = np.split(generator.permutation(nodes), [stray_count])
+    popularity = generator.geometric(1 / _MEAN_POPULARITY, nodes)
+    popularity[strays] = 1
+    popular, even = _Urn(generator, labels, popularity), _Urn(generator, labels, np.ones(nodes, int))
+
+    # Nodes take turns to start an edge, so that hardly any is isolated.
+    starters = np.resize(regulars, within)
+    keys_within = popular.pair_keys(starters, labels[starters])
+    keys_between = popular.pair_keys(np.resize(strays, between), np.resize(popular.other_classes(strays), between))
+    keys = even.top_up(keys_within, within, room_within, True), even.top_up(keys_between, between, room_between, False)
     return np.stack(np.divmod(np.concatenate(keys), nodes))
-
-
-def _uniform_keys(urn: _Urn, same_class: bool, count: int) -> np.ndarray:
-    return urn.pair_keys(urn.nodes(count), same_class)
-
-
-def _top_up(
-    generator: np.random.Generator, keys: np.ndarray, wanted: int, room: int, draw: Callable[[int], np.ndarray]
-) -> np.ndarray:
-    """Replace the draws that were loops or repeats. The fuller the graph, the more draws a new pair takes."""
-    while missing := wanted - len(keys):
-        fresh = np.setdiff1d(draw(2 * missing * room // (room - len(keys))), keys, assume_unique=True)
-        keys = np.concatenate([keys, generator.permutation(fresh)[:missing]])
-    return keys
 
 
 def _draw_words(generator: np.random.Generator, labels: np.ndarray, pairs: np.ndarray, features: int) -> np.ndarray:
