@@ -1,0 +1,142 @@
+"""A purified graph and its edge scores as CSV, in the user's own ids."""
+
+import csv
+import io
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import torch
+from torch import Tensor
+
+from graphward.datasets.files import SourceGraph
+from graphward.datasets.table import Column, plain_name
+from graphward.graph.edges import locate, pair_keys, undirected_pairs
+from graphward.support.errors import GraphwardError
+from graphward.support.files import atomic_write
+from graphward.support.folders import PathLike
+
+log = logging.getLogger("graphward")
+
+EDGES, SCORES, SPREADSHEET_SCORES = "edges.csv", "scores.csv", "scores_for_spreadsheets.csv"
+
+_NEEDS_QUOTES = r'[,"\r\n]|^[#\s]'
+_FORMULA = r"^[=+\-@]"
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+
+
+def check_output(folder: PathLike, source: SourceGraph, overwrite: bool = False) -> None:
+    """Refuse a folder in which writing would replace the input, or an earlier output unless `overwrite` is set."""
+    for path in (Path(folder) / name for name in (EDGES, SCORES, SPREADSHEET_SCORES)):
+        if path.exists() and any(path.samefile(given) for given in source.paths if given.exists()):
+            raise GraphwardError(f"{path} is the input. Choose another folder for out.")
+        if path.exists() and not overwrite:
+            raise GraphwardError(f"{path} already exists. Choose another folder for out, or set overwrite=true.")
+
+
+def write_purified(
+    folder: PathLike, source: SourceGraph, purified: Tensor, scores: Tensor, overwrite: bool = False
+) -> list[Path]:
+    """Write edges.csv and scores.csv, and return the paths written.
+
+    `purified` holds the edges that the defense leaves, as pairs or in both directions. `scores` has one value for
+    each of `pairs_of(source.data)`; low is suspect.
+    """
+    check_output(folder, source, overwrite)
+    folder, num_nodes = Path(folder), source.data.num_nodes
+    rows = _first_rows(source.edge_nodes, num_nodes)
+    if scores.shape != rows.shape:
+        raise GraphwardError(f"Expected one score for each of {len(rows):,} edges, not shape {tuple(scores.shape)}.")
+    ends = source.edge_nodes[:, rows]
+    purified = undirected_pairs(purified.cpu(), num_nodes)
+    position = locate(ends, purified, num_nodes)
+    removed = np.ones(len(rows), bool)
+    removed[position[position >= 0].numpy()] = False
+
+    ids = _arrow(source.ids)
+    surviving, added = np.sort(rows.numpy()[~removed]), purified[:, position < 0]
+    values = scores.detach().cpu().numpy()
+    order = np.lexsort((~removed, values))
+    ranked, verdicts = (
+        ends.numpy()[:, order],
+        [("score", pa.array(values[order])), ("removed", pa.array(removed[order]))],
+    )
+    quoted = _any_match(ids, _NEEDS_QUOTES)
+    paths = [folder / EDGES, folder / SCORES]
+    try:
+        _write_edges(folder / EDGES, source, ids, surviving, added, quoted)
+        _write(folder / SCORES, [*_id_columns(ids, ranked), *verdicts], quoted)
+        if _has_formula(ids):
+            paths.append(folder / SPREADSHEET_SCORES)
+            _write(paths[-1], [*_id_columns(pc.binary_join_element_wise("'", ids, ""), ranked), *verdicts], quoted)
+            log.warning("A spreadsheet would run some ids as formulas. To view the scores in one, open %s.", paths[-1])
+        else:
+            (folder / SPREADSHEET_SCORES).unlink(missing_ok=True)
+    except OSError as error:
+        raise GraphwardError(f"Cannot write to {folder} ({error.strerror}). Choose another folder for out.") from error
+    return paths
+
+
+def _first_rows(edge_nodes: Tensor, num_nodes: int) -> Tensor:
+    """For each of the graph's pairs, the first input row that names it."""
+    rows = (edge_nodes[0] != edge_nodes[1]).nonzero().flatten()
+    keys, order = pair_keys(edge_nodes, num_nodes)[rows].sort(stable=True)
+    return rows[order[keys.diff(prepend=torch.tensor([-1])) > 0]]
+
+
+def _write_edges(path: Path, source: SourceGraph, ids: Column, rows: np.ndarray, added: Tensor, quoted: bool) -> None:
+    """The surviving rows as the input had them, then the added edges."""
+    columns = _id_columns(ids, np.concatenate([source.edge_nodes.numpy()[:, rows], added.numpy()], axis=1))
+    blanks = pa.nulls(added.shape[1], pa.string())
+    for name, values in source.edge_table.items():
+        cells = _arrow(values).take(rows)
+        quoted = quoted or _any_match(cells, _NEEDS_QUOTES)
+        if _has_formula(cells):
+            log.warning("A spreadsheet would run some cells of column %r as formulas. Import %s as text.", name, path)
+        columns.append((_unused(str(name), columns), pa.chunked_array([*cells.chunks, blanks])))
+    if len(blanks):
+        columns.append((_unused("added", columns), pa.array(np.arange(len(rows) + len(blanks)) >= len(rows))))
+    _write(path, columns, quoted)
+
+
+def _id_columns(ids: Column, ends: np.ndarray) -> list[tuple[str, Column]]:
+    # As dictionary codes, so that ten million rows do not each hold a copy of their ids.
+    words = ids.combine_chunks()
+    source, target = (pa.DictionaryArray.from_arrays(np.ascontiguousarray(nodes), words) for nodes in ends)
+    return [("source", source), ("target", target)]
+
+
+def _unused(name: str, columns: list[tuple[str, Column]]) -> str:
+    taken = {plain_name(other) for other, _ in columns}
+    candidates = (name, *(f"{name}_{number}" for number in range(2, len(taken) + 3)))
+    return next(candidate for candidate in candidates if plain_name(candidate) not in taken)
+
+
+def _arrow(values: Iterable[str]) -> Column:
+    array = pa.array(values)
+    return (array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])).cast(pa.string())
+
+
+def _any_match(column: Column, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())
+
+
+def _has_formula(column: Column) -> bool:
+    suspects = column.filter(pc.match_substring_regex(column, _FORMULA))
+    return bool(pc.any(pc.invert(pc.match_substring_regex(suspects, _NUMBER))).as_py())
+
+
+def _write(path: Path, columns: list[tuple[str, Column]], quoted: bool) -> None:
+    # Arrow quotes all text or none, and always its header.
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(name for name, _ in columns)
+    style = pyarrow.csv.WriteOptions(
+        include_header=False, batch_size=65_536, quoting_style="needed" if quoted else "none"
+    )
+    with atomic_write(path) as file:
+        file.write(header.getvalue().encode())
+        pyarrow.csv.write_csv(pa.table(dict(columns)), file, style)

@@ -1,0 +1,80 @@
+"""A table of text cells that can say where in its file each row stands."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphward.support.errors import GraphwardError
+
+Column: TypeAlias = pa.ChunkedArray
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """A column without a header has the name ""."""
+
+    path: Path
+    names: list[str]
+    columns: list[Column]
+    lines: np.ndarray
+    delimiter: str = ""
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def row(self, row: int) -> list[str]:
+        return [column[row].as_py().strip() for column in self.columns]
+
+    def where(self, row: int) -> str:
+        return f"{self.path}, line {self.lines[row]}"
+
+    def title(self, column: int) -> str:
+        return repr(self.names[column]) if self.names[column] else str(column + 1)
+
+    def find(self, names: Collection[str]) -> int | None:
+        """The position of the one column with any of these names, whatever its case and spacing."""
+        wanted = {plain_name(name) for name in names}
+        found = [position for position, name in enumerate(self.names) if plain_name(name) in wanted]
+        if len(found) > 1:
+            raise GraphwardError(
+                f"{self.path}: columns {self.title(found[0])} and {self.title(found[1])} mean the same. "
+                "Rename or remove one."
+            )
+        return found[0] if found else None
+
+    def keep(self, rows: np.ndarray) -> "TextTable":
+        if rows.all():
+            return self
+        mask = pa.array(rows)
+        return replace(self, columns=[column.filter(mask) for column in self.columns], lines=self.lines[rows])
+
+    def rows_equal_to(self, cells: Sequence[str]) -> np.ndarray:
+        equal = np.ones(len(self), bool)
+        for column, cell in zip(self.columns, cells, strict=True):
+            if not equal.any():
+                break
+            equal &= flags(pc.equal(trimmed(column), cell))
+        return equal
+
+
+def plain_name(name: str) -> str:
+    """A header cell without case, spaces, underscores, hyphens or a comment sign."""
+    return re.sub(r"[\s_#-]", "", name).casefold()
+
+
+def text_column(cells: Sequence[str]) -> Column:
+    return pa.chunked_array([pa.array(cells, pa.string())])
+
+
+def trimmed(column: Column) -> Column:
+    return pc.utf8_trim_whitespace(column)
+
+
+def flags(column: Column) -> np.ndarray:
+    return np.asarray(column, dtype=bool)

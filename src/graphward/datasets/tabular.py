@@ -1,0 +1,107 @@
+"""A graph from a table of edges and a table of nodes, whatever format they came in."""
+
+import logging
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphward.datasets.canonical import RawGraph, require_room
+from graphward.datasets.categories import text_labels, text_split
+from graphward.datasets.content import FileContent
+from graphward.datasets.numeric import read_features
+from graphward.datasets.options import FileOptions
+from graphward.datasets.table import Column, TextTable, flags, plain_name, trimmed
+from graphward.support.errors import GraphwardError, suggestion
+
+log = logging.getLogger("graphward")
+
+
+def from_tables(
+    edges: TextTable, ends: tuple[int, int], nodes: TextTable | None, id_column: int, options: FileOptions
+) -> FileContent:
+    """`ends` and `id_column` are the positions of the columns that hold ids."""
+    require_room(len(nodes) if nodes else 0, len(edges))
+    sources, targets = (_ids(edges, position) for position in ends)
+    mentions = pa.chunked_array(sources.chunks + targets.chunks, pa.string())
+    ids = pa.chunked_array([pc.unique(mentions)]) if nodes is None else _node_ids(nodes, id_column)
+    positions = np.asarray(pc.index_in(mentions, ids).fill_null(-1), dtype=np.int64).reshape(2, -1)
+
+    known = positions.min(axis=0) >= 0
+    unknown_edges = int((~known).sum())
+    if nodes is not None and unknown_edges and not options.drop_unknown:
+        row = int(known.argmin())
+        culprit = (sources if positions[0, row] < 0 else targets)[row].as_py()
+        raise GraphwardError(
+            f"{edges.where(row)}: {culprit!r} is not a node of {nodes.path.name}. {unknown_edges:,} edge(s) name "
+            "unknown ids. Add the nodes, or set dataset.drop_unknown=true to drop those edges."
+        )
+    edges = edges.keep(known)
+    extra = [
+        (name or f"column_{position + 1}", column)
+        for position, (name, column) in enumerate(zip(edges.names, edges.columns, strict=True))
+        if position not in ends
+    ]
+    content = FileContent(RawGraph(len(ids), positions[:, known]), ids, [edges.path], extra, [], unknown_edges)
+    if nodes is not None:
+        content.paths = list(dict.fromkeys([edges.path, nodes.path]))
+        _describe_nodes(content, nodes, id_column, options)
+    return content
+
+
+def _ids(table: TextTable, position: int) -> Column:
+    ids = trimmed(table.columns[position])
+    if (empty := flags(pc.equal(ids, ""))).any():
+        raise GraphwardError(
+            f"{table.where(int(empty.argmax()))}: the id in column {table.title(position)} is empty "
+            f"({empty.sum():,} such row(s)). Complete or remove the row."
+        )
+    return ids
+
+
+def _node_ids(nodes: TextTable, position: int) -> Column:
+    if not len(nodes):
+        raise GraphwardError(f"{nodes.path} lists no nodes.")
+    ids = _ids(nodes, position)
+    first = np.asarray(pc.index_in(ids, ids))
+    if (repeated := first != np.arange(len(ids))).any():
+        row = int(repeated.argmax())
+        raise GraphwardError(
+            f"{nodes.where(row)}: the id {ids[row].as_py()!r} is already on line {nodes.lines[first[row]]} "
+            f"({repeated.sum():,} repeat(s) in all). Keep one row for each node."
+        )
+    return ids
+
+
+def _describe_nodes(content: FileContent, nodes: TextTable, id_column: int, options: FileOptions) -> None:
+    """Fill in labels, split and features: every column without another role is a feature."""
+    ignored = {_named_column(nodes, "dataset.ignore_columns", name) for name in options.ignore_columns}
+    if options.label_column == "label":
+        label = nodes.find(["label"])
+    else:
+        label = _named_column(nodes, "dataset.label_column", options.label_column)
+    split = nodes.find(["split"])
+    features = [position for position in range(len(nodes.names)) if position not in {id_column, label, split, *ignored}]
+    if features[:1] == [0] and _is_row_number(nodes):
+        log.info("%s: ignored the unnamed first column, which numbers the rows.", nodes.path)
+        del features[0]
+
+    graph = content.graph
+    if label is not None and label not in ignored:
+        graph.labels, content.class_names = text_labels(nodes.columns[label], nodes.where, options)
+    if split is not None and split not in ignored:
+        graph.masks = text_split(nodes, split)
+    graph.features = read_features(nodes, features, options)
+
+
+def _named_column(nodes: TextTable, key: str, name: str) -> int:
+    position = nodes.find([name])
+    if position is None:
+        raise GraphwardError(f"{key}: {nodes.path} has no column {name!r}.{suggestion(name, nodes.names)}")
+    return position
+
+
+def _is_row_number(nodes: TextTable) -> bool:
+    """Whether the first column is the index that pandas and R write unasked."""
+    return bool(re.fullmatch(r"|unnamed:0", plain_name(nodes.names[0])))

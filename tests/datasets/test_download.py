@@ -1,0 +1,135 @@
+import errno
+import hashlib
+import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from graphward import GraphwardError
+from graphward.datasets import download
+from graphward.datasets.download import fetch, known_files
+from graphward.datasets.sources import Source, has_checksum, has_counts, sources
+
+NAME = "graphs/example.npz"
+CONTENT = bytes(range(256)) * 1000
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests += 1
+        if self.server.stalls:
+            self.server.finished.wait()
+            return
+        self.send_response(self.server.status)
+        self.send_header("Content-Length", str(self.server.length or len(self.server.body)))
+        self.end_headers()
+        self.wfile.write(self.server.body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A loopback server that is the only known source."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        vars(server).update(status=200, body=CONTENT, length=None, stalls=False, requests=0, finished=threading.Event())
+        server.url = f"http://127.0.0.1:{server.server_port}/example.npz"
+        source = Source(server.url, partial(has_checksum, hashlib.sha256(CONTENT).hexdigest()))
+        monkeypatch.setattr(download, "sources", lambda: {NAME: source})
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.finished.set()
+        server.shutdown()
+
+
+def files_in(root):
+    return [path.name for path in root.rglob("*") if path.is_file() and path.suffix != ".lock"]
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "cause"),
+    [
+        ({"status": 404}, "HTTP 404"),
+        ({"body": b"<html>Sign in</html>"}, "something else"),
+        ({"body": CONTENT[:1000]}, "only a part"),
+        ({"body": CONTENT[:1000], "length": len(CONTENT)}, "broke off"),
+        ({"stalls": True}, "timed out"),
+    ],
+)
+def test_a_failed_download_names_the_url_and_the_place_and_keeps_nothing(
+    server, tmp_path, monkeypatch, behaviour, cause
+):
+    vars(server).update(behaviour)
+    if server.stalls:
+        monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.1)
+    with pytest.raises(GraphwardError, match=cause) as failure:
+        fetch(NAME, tmp_path)
+    assert server.url in str(failure.value) and str(tmp_path / NAME) in str(failure.value)
+    assert files_in(tmp_path) == []
+
+
+def test_jobs_that_start_together_download_once_and_clear_up_after_a_killed_one(server, tmp_path):
+    (tmp_path / "graphs").mkdir()
+    (tmp_path / "graphs/.example.npz.killed.partial").write_bytes(CONTENT[:10])
+    with ThreadPoolExecutor(4) as pool:
+        contents = list(pool.map(lambda _: fetch(NAME, tmp_path).read_bytes(), range(4)))
+    assert contents == [CONTENT] * 4 and server.requests == 1
+    assert files_in(tmp_path) == ["example.npz"]
+
+
+def test_a_file_in_a_read_only_folder_needs_no_network_and_no_writing(server, tmp_path):
+    path = tmp_path / NAME
+    path.parent.mkdir()
+    path.write_bytes(CONTENT)
+    path.parent.chmod(0o555)
+    try:
+        assert fetch(NAME, tmp_path) == path
+        assert server.requests == 0 and list(path.parent.iterdir()) == [path]
+    finally:
+        path.parent.chmod(0o755)
+
+
+def test_a_missing_file_in_a_read_only_folder_names_the_ways_out(server, tmp_path, monkeypatch):
+    def refuse(*_, **__):  # permissions would not stop a test that runs as root
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr(download.Path, "mkdir", refuse)
+    with pytest.raises(GraphwardError, match=f"Read-only.*paths.data.*{server.url}"):
+        fetch(NAME, tmp_path)
+
+
+def test_a_truncated_local_file_is_named_and_left_alone(server, tmp_path):
+    fetch(NAME, tmp_path).write_bytes(CONTENT[:1000])
+    with pytest.raises(GraphwardError, match=r"example\.npz is truncated"):
+        fetch(NAME, tmp_path)
+    assert server.requests == 1
+
+
+def test_only_known_files_are_fetched(server, tmp_path):
+    with pytest.raises(GraphwardError, match=f"Did you mean {NAME}"):
+        fetch("graphs/exampel.npz", tmp_path)
+
+
+def test_github_sources_are_pinned_to_a_commit_and_end_in_the_files_name():
+    for name, source in sources().items():
+        assert source.url.startswith("https://") and source.url.endswith(name.partition("/")[2])
+        assert "github.com" not in source.url or re.search("/[0-9a-f]{40}/", source.url)
+
+
+@pytest.mark.parametrize("prefix", ["prognn/meta", "prognn/nettack", "prognn/splits", "guard"])
+def test_the_published_files_match_their_checksums(real_data, prefix):
+    names = [name for name in known_files() if name.startswith(prefix)]
+    root = real_data(*names)
+    assert names and [fetch(name, root) for name in names] == [root / name for name in names]
+
+
+def test_counts_tell_another_graph_and_a_web_page_from_the_right_file(real_data, tmp_path):
+    root = real_data("graphs/cora.npz", "graphs/citeseer.npz")
+    (tmp_path / "page.npz").write_text("<html></html>")
+    paths = [root / "graphs/cora.npz", root / "graphs/citeseer.npz", tmp_path / "page.npz"]
+    assert [has_counts((2708, 5278, 1433), path) for path in paths] == [True, False, False]
