@@ -1,5 +1,6 @@
 import errno
 import hashlib
+import multiprocessing
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests += 1
         if self.server.stalls:
+            self.server.stalled.set()
             self.server.finished.wait()
             return
         self.send_response(self.server.status)
@@ -36,7 +38,8 @@ class Handler(BaseHTTPRequestHandler):
 def server(monkeypatch):
     """A loopback server that is the only known source."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        vars(server).update(status=200, body=CONTENT, length=None, stalls=False, requests=0, finished=threading.Event())
+        vars(server).update(status=200, body=CONTENT, length=None, stalls=False, requests=0)
+        server.stalled, server.finished = threading.Event(), threading.Event()
         server.url = f"http://127.0.0.1:{server.server_port}/example.npz"
         source = Source(server.url, partial(has_checksum, hashlib.sha256(CONTENT).hexdigest()))
         monkeypatch.setattr(download, "sources", lambda: {NAME: source})
@@ -73,13 +76,21 @@ def test_a_failed_download_names_the_url_and_the_place_and_keeps_nothing(
     assert files_in(tmp_path) == []
 
 
-def test_jobs_that_start_together_download_once_and_clear_up_after_a_killed_one(server, tmp_path):
-    (tmp_path / "graphs").mkdir()
-    (tmp_path / "graphs/.example.npz.killed.partial").write_bytes(CONTENT[:10])
-    with ThreadPoolExecutor(4) as pool:
-        contents = list(pool.map(lambda _: fetch(NAME, tmp_path).read_bytes(), range(4)))
-    assert contents == [CONTENT] * 4 and server.requests == 1
-    assert files_in(tmp_path) == ["example.npz"]
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_waiting_jobs_take_over_from_a_killed_one_and_download_once(server, tmp_path):
+    server.stalls = True
+    doomed = multiprocessing.get_context("fork").Process(target=fetch, args=(NAME, tmp_path), daemon=True)
+    doomed.start()
+    assert server.stalled.wait(60)
+    server.stalls = False
+    with ThreadPoolExecutor(3) as pool:
+        jobs = [pool.submit(fetch, NAME, tmp_path) for _ in range(3)]
+        unfinished = files_in(tmp_path)
+        doomed.kill()
+        doomed.join()
+        assert [job.result().read_bytes() for job in jobs] == [CONTENT] * 3
+    assert [name.rpartition(".")[2] for name in unfinished] == ["partial"]
+    assert files_in(tmp_path) == ["example.npz"] and server.requests == 2
 
 
 def test_a_file_in_a_read_only_folder_needs_no_network_and_no_writing(server, tmp_path):

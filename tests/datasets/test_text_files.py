@@ -127,6 +127,10 @@ def test_the_largest_component_is_taken_only_when_asked(folder):
         (PAIR.encode("utf-16-le"), None, "dataset.encoding"),
         (PAIR, "a,1\nb,2\n", "no column named id"),
         (PAIR, "id\n", "lists no nodes"),
+        (PAIR, "id,f\na,1\nb,2\nTotal,3\n", "line 4: 'Total' looks like a row of totals"),
+        ("1,2\n2,3\nTotal,5\n", None, "line 3: 'Total' looks like a row of totals"),
+        ("source,target\n7,8\n", "id\n007\n8\n", "'007' is not '7'"),
+        ("source,target\nZoe\u0308,8\n", "id\nZoë\n8\n", r"'Zo\\xeb' is not 'Zoe\\u0308'"),
         (PAIR, "id\na\nb\na\n", "line 4: the id 'a' is already on line 2"),
         (PAIR, "id,label,Label\na,1,1\nb,1,1\n", "mean the same"),
         (PAIR, "id,city\na,1\nb,Oslo\n", "line 3: 'Oslo' in feature column 'city'.*ignore_columns"),
@@ -164,6 +168,7 @@ def test_settings_settle_an_edge_list(folder, edges, options, ids):
     ("nodes", "options", "values"),
     [
         ("id,f\na,TRUE\nb,false\n", {}, [1, 0]),
+        ("id;f\na;\N{MINUS SIGN}0,5\nb;2\n", {}, [-0.5, 2]),
         ("id,f\na,+1e-1\nb, .5\n", {}, [0.1, 0.5]),
         ("id;f\na;1.234,5\nb;1,234\n", {}, [1234.5, 1.234]),
         ("id;f\na;1.234\nb;0.5\n", {}, [1.234, 0.5]),
@@ -220,6 +225,7 @@ def test_labels_without_a_split_get_a_seeded_one(folder):
         ({"drop_unkown": True}, "Did you mean drop_unknown"),
         ({"drop_unknown": "yes"}, "dataset.drop_unknown"),
         ({"encoding": "klingon"}, "dataset.encoding"),
+        ({"split_column": 0}, "dataset.split_column does not apply"),
         ({"delimiter": ":"}, "dataset.delimiter"),
         ({"fill_missing": "zero"}, "dataset.fill_missing"),
         ({"ignore_columns": ["c"]}, "dataset.ignore_columns.*no column 'c'"),
@@ -271,6 +277,9 @@ def test_linqs_text_is_cora_up_to_node_order(real_data):
 def test_linqs_errors_name_the_line(tmp_path):
     (tmp_path / "g.cites").write_text("p1 p2\np2 p9\n")
     with pytest.raises(GraphwardError, match=r"g.content does not exist"):
+        read_graph(tmp_path)
+    (tmp_path / "g.content").write_text("p1\t0\t1\t\np2\t1\t1\t\n")
+    with pytest.raises(GraphwardError, match="features or labels"):
         read_graph(tmp_path)
     (tmp_path / "g.content").write_text("p1\t0\t1\tAI\np2\t1\t1\tDB\n")
     with pytest.raises(GraphwardError, match=r"g.cites, line 2: 'p9'"):

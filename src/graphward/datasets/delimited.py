@@ -54,7 +54,8 @@ def read_table(path: Path, options: FileOptions, is_header: HeaderTest | None = 
         table = with_header(table, names)
     # Spreadsheets pad rows with empty cells.
     used = [index for index, name in enumerate(table.names) if name or _has_text(table.columns[index])]
-    return replace(table, names=[table.names[i] for i in used], columns=[table.columns[i] for i in used])
+    names, columns = [table.names[index] for index in used], [table.columns[index] for index in used]
+    return replace(table, names=names, columns=columns, had_empty_columns=len(used) < len(table.names))
 
 
 def with_header(table: TextTable, names: list[str]) -> TextTable:

@@ -104,6 +104,7 @@ def _read(path: Path, options: FileOptions) -> FileContent:
     if path.is_dir():
         return _read_folder(path, options)
     if suffix == ".npz":
+        options.refuse_all_but(["drop_unknown", "missing_labels"], path)
         graph, weights = read_npz(path)
         return from_arrays(path, graph, {"weight": weights} if (weights != 1).any() else {}, options)
     if suffix in (".pt", ".pth"):

@@ -8,7 +8,7 @@ from xml.parsers import expat
 import numpy as np
 
 from graphward.datasets.content import FileContent
-from graphward.datasets.options import FileOptions
+from graphward.datasets.options import NODE_SETTINGS, FileOptions
 from graphward.datasets.table import TextTable, text_column
 from graphward.datasets.tabular import from_tables
 from graphward.support.errors import GraphwardError
@@ -20,6 +20,7 @@ _ID_ATTRIBUTES = {"node": ["id"], "edge": ["source", "target"]}
 
 
 def read_graphml(path: Path, options: FileOptions) -> FileContent:
+    options.refuse_all_but(NODE_SETTINGS, path)
     require_memory(_MEMORY_PER_FILE_BYTE * path.stat().st_size, f"Reading {path}", "CSV and .npz need far less.")
     document = _Document(path)
     with reading(path, "a GraphML file"), path.open("rb") as file:

@@ -55,8 +55,8 @@ def _decimal_mark(table: TextTable, positions: list[int]) -> str:
             column = table.columns[position]
             if not any(mark.encode() in chunk.buffers()[2].to_pybytes() for chunk in column.chunks if len(chunk)):
                 continue
-            numeric = _matches(column, rf"\s*[+-]?(?:\d*|{_grouped(other)})[{mark}]\d+(?:[eE][+-]?\d+)?\s*")
-            if (numeric & ~_matches(column, rf"\s*[+-]?{_grouped(mark)}\s*")).any():
+            numeric = _matches(column, rf"\s*[+−-]?(?:\d*|{_grouped(other)})[{mark}]\d+(?:[eE][+-]?\d+)?\s*")
+            if (numeric & ~_matches(column, rf"\s*[+−-]?{_grouped(mark)}\s*")).any():
                 return mark
             if numeric.any():
                 doubtful = doubtful or (int(numeric.argmax()), position)
@@ -71,7 +71,7 @@ def _decimal_mark(table: TextTable, positions: list[int]) -> str:
 
 def _spelt_numbers(table: TextTable, position: int, mark: str, options: FileOptions) -> tuple[np.ndarray, int]:
     """Numbers with padding, decimal commas, true and false, or gaps; and the count of gaps."""
-    cells = pc.utf8_lower(trimmed(table.columns[position]))
+    cells = pc.replace_substring(pc.utf8_lower(trimmed(table.columns[position])), "\N{MINUS SIGN}", "-")
     for word, digit in (("true", "1"), ("false", "0")):
         cells = pc.if_else(pc.equal(cells, word), digit, cells)
     missing = flags(pc.is_in(cells, pa.array(["", *MISSING_WORDS])))
@@ -86,8 +86,8 @@ def _spelt_numbers(table: TextTable, position: int, mark: str, options: FileOpti
         row = int(bad.argmax())
         raise GraphwardError(
             f"{table.where(row)}: {table.row(row)[position][:60]!r} in feature column {table.title(position)} is not "
-            f"a finite number with the decimal mark {mark!r} ({bad.sum():,} such cell(s)). Correct it, or name the "
-            "column in dataset.ignore_columns or dataset.label_column."
+            f"a finite number with the decimal mark {mark!r} ({bad.sum():,} such cell(s)). Correct it, set "
+            "dataset.decimal, or name the column in dataset.ignore_columns or dataset.label_column."
         )
     if missing.any():
         if options.fill_missing is None:

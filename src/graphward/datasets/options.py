@@ -3,11 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any
 
 from graphward.support.errors import GraphwardError, check_choice, check_count, check_flag, check_number
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
+
+# The settings that apply to a table of nodes, and to delimited text.
+NODE_SETTINGS = ("drop_unknown", "label_column", "ignore_columns", "missing_labels", "fill_missing", "decimal")
+TEXT_SETTINGS = ("delimiter", "encoding")
 
 
 @dataclass
@@ -30,6 +35,12 @@ class FileOptions:
         for key in given:
             check_choice("A setting of dataset=file", key, [field.name for field in fields(cls)])
         return cls(**given)
+
+    def refuse_all_but(self, usable: Sequence[str], path: Path) -> None:
+        """A setting that a format has no use for is refused, since ignoring it would mislead."""
+        for key, default in vars(FileOptions()).items():
+            if key not in usable and getattr(self, key) != default:
+                raise GraphwardError(f"dataset.{key} does not apply to {path}. Leave it out.")
 
     def __post_init__(self) -> None:
         check_flag("dataset.drop_unknown", self.drop_unknown)

@@ -24,6 +24,7 @@ log = logging.getLogger("graphward")
 
 
 def read_pyg(path: Path, options: FileOptions) -> FileContent:
+    options.refuse_all_but(["drop_unknown", "missing_labels", "split_column"], path)
     with reading(path, "a PyG Data saved by torch.save"):
         data = _load(path)
         edges = data.get("edge_index")

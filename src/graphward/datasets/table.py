@@ -24,6 +24,7 @@ class TextTable:
     columns: list[Column]
     lines: np.ndarray
     delimiter: str = ""
+    had_empty_columns: bool = False
 
     def __len__(self) -> int:
         return len(self.lines)

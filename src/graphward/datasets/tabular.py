@@ -12,10 +12,12 @@ from graphward.datasets.categories import text_labels, text_split
 from graphward.datasets.content import FileContent
 from graphward.datasets.numeric import read_features
 from graphward.datasets.options import FileOptions
-from graphward.datasets.table import Column, TextTable, flags, plain_name, trimmed
+from graphward.datasets.table import Column, TextTable, flags, plain_name, text_column, trimmed
 from graphward.support.errors import GraphwardError, suggestion
 
 log = logging.getLogger("graphward")
+
+_TOTALS = ("total", "total:", "totals", "grandtotal", "sum")
 
 
 def from_tables(
@@ -34,9 +36,14 @@ def from_tables(
         row = int(known.argmin())
         culprit = (sources if positions[0, row] < 0 else targets)[row].as_py()
         raise GraphwardError(
-            f"{edges.where(row)}: {culprit!r} is not a node of {nodes.path.name}. {unknown_edges:,} edge(s) name "
-            "unknown ids. Add the nodes, or set dataset.drop_unknown=true to drop those edges."
+            f"{edges.where(row)}: {culprit!r} is not a node of {nodes.path.name}{_lookalike(culprit, ids)}. "
+            f"{unknown_edges:,} edge(s) name unknown ids. Add the nodes, or set dataset.drop_unknown=true to drop "
+            "those edges."
         )
+    if nodes is None:
+        _refuse_totals(edges, ends[0], sources[:-1], targets)
+    else:
+        _refuse_totals(nodes, id_column, mentions)
     edges = edges.keep(known)
     extra = [
         (name or f"column_{position + 1}", column)
@@ -58,6 +65,26 @@ def _ids(table: TextTable, position: int) -> Column:
             f"({empty.sum():,} such row(s)). Complete or remove the row."
         )
     return ids
+
+
+def _lookalike(unknown: str, ids: Column) -> str:
+    """Point at an id that differs in case, Unicode form, leading zeros or a decimal point, which are easy to miss."""
+
+    def loose(column: Column) -> Column:
+        return pc.replace_substring_regex(pc.utf8_lower(pc.utf8_normalize(column, "NFKD")), r"^0+|\.0+$", "")
+
+    position = pc.index(loose(ids), loose(text_column([unknown]))[0]).as_py()
+    return f" (ids are exact text, and {ids[position].as_py()!a} is not {unknown!a})" if position >= 0 else ""
+
+
+def _refuse_totals(table: TextTable, position: int, *mentions: Column) -> None:
+    """A spreadsheet's last row of sums would pass for a node."""
+    last = table.row(len(table) - 1)[position] if len(table) else ""
+    if plain_name(last) in _TOTALS and all(pc.index(column, last).as_py() < 0 for column in mentions):
+        raise GraphwardError(
+            f"{table.where(len(table) - 1)}: {last!r} looks like a row of totals. "
+            "Remove it, or if it is data, move it up."
+        )
 
 
 def _node_ids(nodes: TextTable, position: int) -> Column:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from graphward.datasets.content import FileContent
 from graphward.datasets.delimited import read_table, with_header
-from graphward.datasets.options import FileOptions
+from graphward.datasets.options import NODE_SETTINGS, TEXT_SETTINGS, FileOptions
 from graphward.datasets.table import Column, TextTable, flags, plain_name, trimmed
 from graphward.datasets.tabular import from_tables
 from graphward.support.errors import GraphwardError
@@ -27,6 +27,7 @@ _NUMBER = r"^[+-]?\d+([.,]\d+)?$"
 
 
 def read_edge_list(edge_path: Path, node_path: Path | None, options: FileOptions) -> FileContent:
+    options.refuse_all_but(["header", *TEXT_SETTINGS, *(NODE_SETTINGS if node_path else ["drop_unknown"])], edge_path)
     nodes, id_column = _read_nodes(node_path, options) if node_path else (None, 0)
     edges = read_table(edge_path, options, None if options.header is False else _names_both_ends)
     _require_two_columns(edges)
@@ -38,8 +39,14 @@ def read_edge_list(edge_path: Path, node_path: Path | None, options: FileOptions
 
 def read_linqs(cites: Path, content: Path, options: FileOptions) -> FileContent:
     """`cites` has two ids a line; `content` has an id, the features and a label. Neither has a header."""
+    options.refuse_all_but([*TEXT_SETTINGS, *NODE_SETTINGS], content)
     nodes, edges = read_table(content, options), read_table(cites, options)
     _require_two_columns(edges)
+    if nodes.had_empty_columns and flags(pc.match_substring_regex(trimmed(nodes.columns[-1]), _NUMBER)).all():
+        raise GraphwardError(
+            f"{content} has an empty column, so its last numbers could be features or labels. Remove the column, "
+            "or use edges.csv and nodes.csv for a graph without labels."
+        )
     names = ["id", *map(str, range(2, len(nodes.names))), "label"]
     return from_tables(edges, (0, 1), replace(nodes, names=names), 0, options)
 
