@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -38,3 +39,13 @@ def real_data():
         return Path(REAL_DATA).resolve()
 
     return require
+
+
+@pytest.fixture(scope="session")
+def deeprobust():
+    """`deeprobust.graph`, the peer that several methods are checked against."""
+    if find_spec("deeprobust") is None:
+        pytest.skip("needs the deeprobust extra")
+    from graphward.graph.deeprobust import import_deeprobust
+
+    return import_deeprobust()

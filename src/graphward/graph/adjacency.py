@@ -47,3 +47,13 @@ def mean_adjacency(edge_index: Tensor, edge_weight: Tensor | None, num_nodes: in
     """D^(-1) A: the weighted mean over each node's neighbours."""
     matrix = adjacency(edge_index, edge_weight, num_nodes, loops)
     return matrix.scaled(inverse_power(matrix.row_sums(), 1))
+
+
+def gcn_rows(edge_index: Tensor, edge_weight: Tensor | None, num_nodes: int, nodes: Tensor) -> SparseMatrix:
+    """The given rows of Â, without sorting the rest of the graph."""
+    source, target = edge_index
+    weight = torch.ones(len(target), device=target.device) if edge_weight is None else edge_weight
+    degree = weight.new_ones(num_nodes).index_fill(0, target[source == target], 0).index_add(0, target, weight)
+    scale = inverse_power(degree, 0.5)
+    wanted = torch.zeros_like(degree, dtype=torch.bool).index_fill_(0, nodes, True)[target].nonzero().flatten()
+    return adjacency(edge_index[:, wanted], weight[wanted], num_nodes, True).rows(nodes).scaled(scale[nodes], scale)

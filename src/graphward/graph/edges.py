@@ -1,6 +1,7 @@
 """Edge sets. A graph's *pairs* are its undirected edges: 2 x m, smaller id on top, sorted, without loops."""
 
 import copy
+from fractions import Fraction
 
 import torch
 from torch import Tensor
@@ -43,6 +44,11 @@ def locate(pairs: Tensor, edge_index: Tensor, num_nodes: int) -> Tensor:
 
 def degrees(pairs: Tensor, num_nodes: int) -> Tensor:
     return torch.bincount(pairs.flatten(), minlength=num_nodes)
+
+
+def share_of(edges: int, share: float) -> int:
+    """Rounded down, in decimal: in floating point 0.29 of 100 would be 28."""
+    return int(Fraction(str(float(share))) * edges)
 
 
 def edge_attributes(data: Data) -> list[str]:

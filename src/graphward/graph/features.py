@@ -10,7 +10,7 @@ from graphward.graph.sparse import SparseMatrix
 Matrix = Tensor | SparseMatrix
 
 # Above this share of non-zero entries a dense product is faster than a sparse one.
-_SPARSE_DENSITY = 0.2
+_SPARSE_DENSITY = 0.4
 
 
 def node_features(data: Data) -> Tensor:
@@ -45,3 +45,14 @@ def row_norms(x: Matrix) -> Tensor:
 
 def scale_rows(x: Matrix, scale: Tensor) -> Matrix:
     return x.scaled(scale) if isinstance(x, SparseMatrix) else x * scale[:, None]
+
+
+def leading_components(x: Matrix, rank: int) -> Tensor:
+    """The rows of x in an orthonormal basis of about its `rank` leading directions, by subspace iteration."""
+    device = x.values.device if isinstance(x, SparseMatrix) else x.device
+    if x.shape[1] <= rank:
+        return x.to_dense()
+    basis = torch.randn(x.shape[1], rank, generator=torch.Generator().manual_seed(0)).to(device)
+    for _ in range(3):
+        basis = torch.linalg.qr(x.T @ (x @ basis)).Q
+    return x @ basis

@@ -1,0 +1,5 @@
+# Deletes edges inside classes and connects nodes across them. Reads every label.
+_target_: graphward.attacks.DICE
+rate: 0.25
+insert_share: 0.5
+seed: 0

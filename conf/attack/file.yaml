@@ -1,0 +1,4 @@
+# A saved perturbation, or a SciPy .npz of the attacked adjacency.
+_target_: graphward.attacks.FromFile
+path: ???
+rate: null  # if set, a file with more flips is refused

@@ -1,0 +1,3 @@
+# The clean graph, whatever the rate: it can stand beside real attacks in a sweep.
+_target_: graphward.attacks.NoAttack
+rate: 0

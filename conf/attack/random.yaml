@@ -1,0 +1,4 @@
+# Flips pairs drawn uniformly.
+_target_: graphward.attacks.Random
+rate: 0.25
+seed: 0

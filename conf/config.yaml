@@ -1,0 +1,26 @@
+defaults:
+  - _self_
+  - common
+  - dataset: synthetic
+  - split: auto
+  - attack: dice
+  - defense: talos
+  - model: gcn
+  - trainer: default
+  - logger: none
+  - experiment: null
+  - override hydra/job_logging: terminal
+
+threat: auto  # poisoning, evasion, or the attack's usual one
+seed: 0  # of the first training; the split and the attack have their own
+repeats: 1
+baselines: true  # also train without the defense, on the clean and the attacked graph
+name: null  # the folder under outputs/
+
+hydra:
+  run:
+    dir: outputs/${run_folder:${name}}
+  sweep:
+    dir: outputs/${run_folder:${name}}
+  help:
+    header: Attack a graph, purify it, train a GNN on it and record the result.

@@ -1,0 +1,1 @@
+_target_: graphward.defenses.NoDefense

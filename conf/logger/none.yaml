@@ -1,0 +1,2 @@
+# The record on disk is the only output.
+name: none

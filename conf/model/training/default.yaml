@@ -1,0 +1,7 @@
+# Full-batch Adam, keeping the weights of the best validation epoch.
+lr: 0.01
+weight_decay: 5e-4
+epochs: 200
+patience: null  # stop after this many epochs without a better one
+monitor: accuracy  # or loss
+input_step: 0.5  # slows the first layer where nodes have very many features; null never does

@@ -1,0 +1,5 @@
+"""`python -m graphward`."""
+
+from graphward.cli.run import main
+
+main()

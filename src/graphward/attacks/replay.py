@@ -1,0 +1,90 @@
+"""Attacks that were made elsewhere."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from graphward.attacks.base import Attack
+from graphward.attacks.perturbation import Perturbation
+from graphward.datasets.download import fetch
+from graphward.datasets.splits import PROGNN_NODES, prognn_split
+from graphward.support.errors import GraphwardError
+from graphward.support.folders import PathLike
+
+PUBLISHED_RATES = (0.05, 0.1, 0.15, 0.2, 0.25)
+
+
+@dataclass(kw_only=True)
+class NoAttack(Attack):
+    cacheable: ClassVar[bool] = False
+
+    def budget(self, data: Data, rate: float | None) -> int:
+        return 0
+
+    def search(self, data: Data, budget: int) -> Tensor:
+        return data.edge_index[:, :0]
+
+
+@dataclass(kw_only=True)
+class Published(Attack):
+    """The Metattack graphs that Jin et al. (KDD 2020) published with Pro-GNN."""
+
+    cacheable: ClassVar[bool] = False
+
+    root: PathLike | None = None
+
+    def check(self, data: Data, budget: int) -> None:
+        require_prognn_split(data, "attack=published", self.root)
+        if budget:
+            self._rate(data, budget)
+
+    def budget(self, data: Data, rate: float | None) -> int:
+        budget = super().budget(data, rate)
+        if rate not in (0, *PUBLISHED_RATES):
+            raise GraphwardError(f"attack=published has no graph at attack.rate={rate}. {_ON_OFFER}")
+        return budget
+
+    def search(self, data: Data, budget: int) -> Tensor:
+        path = fetch(f"prognn/meta/{data.name}_meta_adj_{self._rate(data, budget)}.npz", self.root)
+        return Perturbation.load(path, data).flips
+
+    def _rate(self, data: Data, budget: int) -> float:
+        rates = {self.budget(data, rate): rate for rate in PUBLISHED_RATES}
+        if budget not in rates:
+            raise GraphwardError(f"The published attacks have budgets {', '.join(map(str, rates))}, not {budget}.")
+        return rates[budget]
+
+
+_ON_OFFER = f"Its rates are 0, {', '.join(map(str, PUBLISHED_RATES))}; attack=metattack makes any other."
+
+
+@dataclass(kw_only=True)
+class FromFile(Attack):
+    """A saved perturbation, or a SciPy `.npz` of an attacked adjacency. Without a rate, all of it is applied."""
+
+    cacheable: ClassVar[bool] = False
+
+    path: PathLike
+
+    def budget(self, data: Data, rate: float | None) -> int:
+        return len(Perturbation.load(self.path, data)) if rate is None else super().budget(data, rate)
+
+    def check(self, data: Data, budget: int) -> None:
+        flips = len(Perturbation.load(self.path, data))
+        if 0 < budget < flips:
+            raise GraphwardError(f"{self.path} holds {flips:,} flips, over the budget of {budget:,}. Drop attack.rate.")
+
+    def search(self, data: Data, budget: int) -> Tensor:
+        return Perturbation.load(self.path, data).flips
+
+
+def require_prognn_split(data: Data, attack: str, root: PathLike | None) -> None:
+    if data.get("name") not in PROGNN_NODES:
+        raise GraphwardError(f"{attack} exists for dataset={', '.join(PROGNN_NODES)}, not for {data.get('name')}.")
+    published = prognn_split(data, root)
+    masks = ("train_mask", "val_mask", "test_mask")
+    if not all(mask in data and torch.equal(data[mask], published[mask]) for mask in masks):
+        raise GraphwardError(f"{attack} was made for Pro-GNN's split and means nothing on another. Set split=prognn.")

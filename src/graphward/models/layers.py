@@ -1,0 +1,44 @@
+"""Building blocks that accept sparse features as well as dense ones."""
+
+import torch
+from torch import Tensor, nn
+
+from graphward.graph.features import Matrix
+from graphward.graph.sparse import SparseMatrix
+from graphward.support.errors import check_count, check_number
+
+
+class Linear(nn.Module):
+    """x @ weight with Glorot's initialisation. The weight is in x out, the layout a sparse product wants."""
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(in_channels, out_channels)))
+
+    def forward(self, x: Matrix) -> Tensor:
+        return x @ self.weight
+
+
+class Dropout(nn.Module):
+    """Dropout that cuts four decisions from each random draw: on a CPU, drawing is most of its cost."""
+
+    def __init__(self, share: float) -> None:
+        super().__init__()
+        self.share = check_number("model.dropout", share, 0, 1)
+
+    def forward(self, x: Matrix) -> Matrix:
+        if not self.training or self.share == 0:
+            return x
+        if isinstance(x, SparseMatrix):
+            return x.with_values(self._drop(x.values))
+        return self._drop(x)
+
+    def _drop(self, x: Tensor) -> Tensor:
+        words = torch.empty(-(-x.numel() // 4), dtype=torch.int64, device=x.device).random_(-(2**63), None)
+        draws = words.view(torch.int16)[: x.numel()].view(x.shape).to(x.dtype)
+        return x * draws.ge_(self.share * 2**16 - 2**15).div_(1 - self.share)
+
+
+def layer_widths(in_channels: int, hidden: int, out_channels: int, layers: int) -> list[tuple[int, int]]:
+    inner = [check_count("model.hidden", hidden, 1)] * (check_count("model.layers", layers, 1) - 1)
+    return list(zip([in_channels, *inner], [*inner, out_channels], strict=True))

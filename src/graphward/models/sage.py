@@ -1,0 +1,28 @@
+"""GraphSAGE with the mean aggregator (Hamilton et al., NeurIPS 2017): H' = H W_self + mean(H) W + b."""
+
+import torch
+from torch import Tensor, nn
+
+from graphward.graph.adjacency import mean_adjacency
+from graphward.graph.features import Matrix
+from graphward.models.layers import Linear, layer_widths
+from graphward.models.stack import LayerStack
+
+
+class SAGELayer(nn.Module):
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.linear = Linear(in_channels, 2 * out_channels)  # both weights side by side: one pass over the features
+        self.bias = nn.Parameter(torch.zeros(out_channels))
+
+    def forward(self, h: Matrix, edge_index: Tensor, edge_weight: Tensor | None) -> Tensor:
+        own, message = self.linear(h).chunk(2, dim=1)
+        return own + mean_adjacency(edge_index, edge_weight, h.shape[0]) @ message + self.bias
+
+
+class SAGE(LayerStack):
+    def __init__(
+        self, in_channels: int, out_channels: int, hidden: int = 16, layers: int = 2, dropout: float = 0.5
+    ) -> None:
+        widths = layer_widths(in_channels, hidden, out_channels, layers)
+        super().__init__([SAGELayer(*width) for width in widths], dropout)

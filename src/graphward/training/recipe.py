@@ -1,0 +1,45 @@
+"""How a model is trained."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from graphward.support.errors import check_choice, check_count, check_number
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Full-batch Adam, keeping the weights of the best validation epoch. The config has these under `model.training`."""
+
+    lr: float = 0.01
+    weight_decay: float = 5e-4
+    epochs: int = 200
+    patience: int | None = None
+    monitor: str = "accuracy"
+    input_step: float | None = 0.5
+
+    def __post_init__(self) -> None:
+        check_number("model.training.lr", self.lr, ends="()")
+        check_number("model.training.weight_decay", self.weight_decay)
+        check_count("model.training.epochs", self.epochs, 1)
+        check_choice("model.training.monitor", self.monitor, ("accuracy", "loss"))
+        if self.patience is not None:
+            check_count("model.training.patience", self.patience, 1)
+        if self.input_step is not None:
+            check_number("model.training.input_step", self.input_step, ends="()")
+
+    def optimizer(self, model: nn.Module, x: Tensor) -> torch.optim.Optimizer:
+        """Adam moves every weight by about `lr`, so it can shift a first-layer unit by lr · ‖mean of x‖₁ on all nodes.
+
+        With hundreds of words a node, as on Amazon Photo, one such step switches most ReLUs off for good.
+        The weights that read the features get a rate that holds the shift to `input_step`.
+        """
+        shift = self.lr * float(x.sum(0).to_dense().abs().sum()) / x.shape[0]
+        slowdown = max(1, shift / self.input_step) if self.input_step else 1
+        groups: dict[float, list[nn.Parameter]] = {}
+        for weight in model.parameters():
+            reads_features = weight.dim() == 2 and x.shape[1] in weight.shape
+            groups.setdefault(self.lr / slowdown if reads_features else self.lr, []).append(weight)
+        options = [{"params": weights, "lr": lr} for lr, weights in groups.items()]
+        return torch.optim.Adam(options, weight_decay=self.weight_decay, fused=True)
