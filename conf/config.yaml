@@ -10,6 +10,8 @@ defaults:
   - logger: none
   - experiment: null
   - override hydra/job_logging: terminal
+  - override hydra/hydra_logging: terminal
+  - override hydra/sweeper: grid
 
 threat: auto  # poisoning, evasion, or the attack's usual one
 seed: 0  # of the first training; the split and the attack have their own
@@ -18,9 +20,12 @@ baselines: true  # also train without the defense, on the clean and the attacked
 name: null  # the folder under outputs/
 
 hydra:
+  job:
+    name: graphward
   run:
     dir: outputs/${run_folder:${name}}
   sweep:
     dir: outputs/${run_folder:${name}}
+    subdir: ${cell_folder:}
   help:
     header: Attack a graph, purify it, train a GNN on it and record the result.

@@ -1,28 +1,46 @@
 """The `graphward` command."""
 
-import traceback
+import sys
+from pathlib import Path
 
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from graphward.cli.app import current_job, run_app
+from graphward.cli.app import current_job, in_sweep, run_app
 from graphward.cli.summary import summary
-from graphward.experiment.record import FILE_NAME, new_record, write_record
+from graphward.experiment.record import FILE_NAME, Record, headline
+from graphward.support.errors import GraphwardError
 
 
 def task(config: DictConfig) -> float:
     """Returns the validation accuracy, which is all that a sweeper may optimise."""
-    job = current_job(config)
-    from graphward.experiment.run import run
+    job, sweeping = current_job(config), in_sweep()
+    _check_sweeper(HydraConfig.get().sweeper, sweeping)
+    from graphward.experiment.attempt import attempt
 
-    try:
-        outcome = run(job)
-    except Exception as error:
-        write_record(new_record(job, "failed", error=str(error), traceback=traceback.format_exc()), job.folder)
-        raise
-    record = new_record(job, "ok", **outcome.sections)
-    write_record(record, job.folder)
-    print(summary(record), f"{'Record':<10}{job.folder / FILE_NAME}", sep="\n")
-    return record["metrics"]["val_accuracy"]
+    run_folder = Path(HydraConfig.get().sweep.dir) if sweeping else job.folder
+    done = attempt(job, group=str(job.config["name"] or run_folder.name), resume=sweeping)
+    if sweeping:
+        print(f"{job.folder.name}: {_in_brief(done.record)}", flush=True)
+    if done.error:
+        raise done.error
+    if not sweeping:
+        print(summary(done.record), f"{'Record':<10}{done.folder / FILE_NAME}", sep="\n")
+    return done.record["metrics"]["val_accuracy"]
+
+
+def _check_sweeper(sweeper: DictConfig, sweeping: bool) -> None:
+    if not sweeping and sweeper.get("cells"):
+        raise GraphwardError("This preset lists the cells of a sweep. Add -m to run them.")
+    if str(sweeper.get("direction")).endswith("minimize"):
+        sys.exit("Error: This search would minimise validation accuracy. Use hydra/sweeper=search, which maximises it.")
+
+
+def _in_brief(record: Record) -> str:
+    if record["status"] != "ok":
+        return "failed"
+    metrics, name = record["metrics"], headline(record)
+    return f"validation {metrics['val_accuracy']:.1%}, {name} {metrics[f'{name}_accuracy']:.1%}"
 
 
 def main() -> None:

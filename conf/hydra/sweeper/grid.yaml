@@ -1,0 +1,8 @@
+# Runs each meaningful cell once, and only if it is unfinished.
+_target_: hydra_plugins.graphward_sweepers.Grid
+cells: null  # a preset's combinations; see docs/sweeps.md
+params: {}  # as in Hydra's basic sweeper
+cells_per_job: 1  # pack short cells, so that they share one start of Python
+check_graphs: true  # load each graph before anything is submitted, to find the cells that it rules out
+fail_fast: false  # start no cell after the first failure
+dry_run: false  # check and list the cells, and run none

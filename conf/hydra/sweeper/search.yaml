@@ -1,0 +1,7 @@
+# Optuna, maximising validation accuracy. On the command line, hydra/sweeper=optuna means this too.
+defaults: [optuna, _self_]
+_target_: hydra_plugins.graphward_sweepers.Search
+direction: maximize
+max_failure_rate: 1.0  # a failed trial does not stop the others
+sampler:
+  seed: 0

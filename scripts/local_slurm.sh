@@ -1,0 +1,113 @@
+#!/usr/bin/env bash
+# Run a command beside a private, single-node Slurm that listens on loopback only:
+#
+#   scripts/local_slurm.sh pytest
+#   scripts/local_slurm.sh graphward -m experiment=talos_alpha hydra/launcher=slurm
+#
+# The command gets SLURM_CONF and GRAPHWARD_LOCAL_SLURM=1. When it ends, Slurm is stopped and its files are removed.
+# The exit status is the command's, or 69 if Slurm could not start. Needs Debian's slurm-wlm and munge.
+set -euo pipefail
+PATH=$PATH:/usr/sbin
+
+fail() {
+    echo "local_slurm.sh: $*" >&2
+    exit 69
+}
+
+(($#)) || fail "give the command to run, as in: $0 pytest"
+for program in slurmctld slurmd sbatch munged mungekey python3; do
+    command -v "$program" >/dev/null || fail "$program is missing. Run: apt-get install slurm-wlm munge"
+done
+
+# Slurm binds to the address of the host name, so elsewhere than on loopback it needs a name of its own.
+if [[ $(python3 -c 'import socket; print(socket.gethostbyname(socket.gethostname()))' 2>/dev/null) != 127.0.0.1 ]]; then
+    [[ $(hostname) != localhost ]] && unshare --uts true 2>/dev/null ||
+        fail "the host name $(hostname) must resolve to 127.0.0.1. Add it to /etc/hosts, or run as root."
+    exec unshare --uts bash -c 'hostname localhost && exec bash "$@"' -- "$0" "$@"
+fi
+
+home=$(mktemp -d /tmp/graphward-slurm.XXXXXX)
+export SLURM_CONF=$home/slurm.conf GRAPHWARD_LOCAL_SLURM=1
+started=()
+
+stop() {
+    trap '' INT TERM
+    [[ -z ${command_id:-} ]] || kill "$command_id" 2>/dev/null || true
+    if [[ -n ${ready:-} ]]; then
+        scancel --partition=local --signal=KILL --full 2>/dev/null || true
+        scancel --partition=local 2>/dev/null || true
+        for _ in {1..50}; do
+            [[ -n $(squeue --noheader 2>/dev/null) ]] || break
+            sleep 0.2
+        done
+    fi
+    for ((index = ${#started[@]} - 1; index >= 0; index--)); do
+        kill "${started[index]}" 2>/dev/null || true
+        wait "${started[index]}" 2>/dev/null || true
+    done
+    rm -rf "$home"
+}
+trap stop EXIT
+trap 'exit 130' INT
+trap 'exit 143' TERM
+
+read -r controller_port node_port < <(python3 -c '
+import socket
+with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as two:
+    print(one.getsockname()[1], two.getsockname()[1])')
+host=$(hostname -s)
+chmod 755 "$home" # munged asks for this of the folder of its socket
+mkdir "$home/state" "$home/spool"
+cat >"$SLURM_CONF" <<END
+ClusterName=local
+SlurmctldHost=$host(127.0.0.1)
+SlurmctldPort=$controller_port
+SlurmdPort=$node_port
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+SlurmUser=$(id -un)
+SlurmdUser=$(id -un)
+AuthInfo=socket=$home/munge.sock
+StateSaveLocation=$home/state
+SlurmdSpoolDir=$home/spool
+SlurmctldPidFile=$home/slurmctld.pid
+SlurmdPidFile=$home/slurmd.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SchedulerParameters=batch_sched_delay=0
+SlurmdParameters=config_overrides
+KillWait=5
+NodeName=$host NodeAddr=127.0.0.1 CPUs=${LOCAL_SLURM_CPUS:-4} RealMemory=64000
+PartitionName=local Nodes=ALL Default=YES State=UP
+END
+
+mungekey --create --keyfile="$home/munge.key"
+munged --foreground --key-file="$home/munge.key" --socket="$home/munge.sock" --pid-file="$home/munge.pid" \
+    --seed-file="$home/munge.seed" &>"$home/munged.log" &
+started+=($!)
+for _ in {1..50}; do
+    [[ -S $home/munge.sock ]] || sleep 0.1
+done
+for daemon in slurmctld slurmd; do
+    "$daemon" -D &>"$home/$daemon.log" &
+    started+=($!)
+done
+
+while [[ $(sinfo --noheader --format=%t 2>/dev/null) != idle ]]; do
+    if ((SECONDS > 60)); then
+        tail "$home"/*.log >&2
+        fail "Slurm did not start."
+    fi
+    sleep 0.3
+done
+ready=1
+
+# In the background, so that a signal to this script is handled at once.
+"$@" <&0 &
+command_id=$!
+status=0
+wait "$command_id" || status=$?
+command_id=
+exit "$status"

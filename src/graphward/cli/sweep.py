@@ -1,0 +1,153 @@
+"""A grid sweep: list the cells, check them, run those that are unfinished, and tell how each ended."""
+
+import logging
+import sys
+import uuid
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.types import HydraContext, TaskFunction
+from omegaconf import DictConfig
+
+from graphward.cli.cells import Cell, Composer
+from graphward.cli.grid import as_arguments, expand, narrow, parse_axes
+from graphward.cli.launching import Contained, launch
+from graphward.experiment.record import FILE_NAME
+from graphward.experiment.store import Store
+from graphward.experiment.tracking import check_logger
+from graphward.support.errors import GraphwardError, check_count, check_flag
+from graphward.support.progress import progress
+
+if TYPE_CHECKING:
+    from graphward.experiment.plan import Plan
+
+log = logging.getLogger("graphward")
+
+
+@dataclass
+class Sweep:
+    """The settings are those of conf/hydra/sweeper/grid.yaml."""
+
+    context: HydraContext
+    task: TaskFunction
+    master: DictConfig
+    cells: Any
+    params: Any
+    cells_per_job: int
+    check_graphs: bool
+    fail_fast: bool
+    dry_run: bool
+    _varying: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        check_count("hydra.sweeper.cells_per_job", self.cells_per_job, 1)
+        for key in ("check_graphs", "fail_fast", "dry_run"):
+            check_flag(f"hydra.sweeper.{key}", getattr(self, key))
+
+    def run(self, arguments: list[str]) -> None:
+        cells = self._list(arguments)
+        pending = self._unfinished(cells)
+        refused = self._refused(pending)
+        # A cell that was started and never ended may be the one that takes its worker down, so it goes last.
+        runnable = sorted(
+            (cell for index, (cell, _) in enumerate(pending) if index not in refused),
+            key=lambda cell: (cell.job.folder / "job.log").exists(),
+        )
+        print(
+            f"{len(cells):,} cells: {len(cells) - len(pending):,} finished earlier, {len(runnable):,} to run"
+            + (f", {len(refused):,} impossible" if refused else ""),
+            flush=True,
+        )
+        if self.dry_run:
+            print(*map(self._label, runnable), sep="\n")
+            sys.exit(1 if refused else 0)
+
+        from graphward.experiment.attempt import failure_record
+
+        before = [Store(cell.job).latest()[0] for cell, _ in pending]
+        for index, error in refused.items():
+            Store(job := pending[index][0].job).save(failure_record(job, error))
+        if runnable:
+            self._launch(runnable)
+        self._conclude([cell for cell, _ in pending], before, len(cells))
+
+    def _list(self, arguments: list[str]) -> list[Cell]:
+        parser = OverridesParser.create(self.context.config_loader)
+        typed = parse_axes([*as_arguments(self.params or {}), *arguments], parser)
+        grid = narrow(expand(self.cells or [], parser), typed)
+        if not grid:
+            raise GraphwardError("The preset has no cell with all of these values. Leave one out to see which it has.")
+        cells = Composer(self.context.config_loader, self.master).cells(grid, typed)
+        keys = {key for cell in cells for key in cell.overrides}
+        self._varying = {key for key in keys if len({cell.overrides.get(key) for cell in cells}) > 1}
+        return cells
+
+    def _label(self, cell: Cell) -> str:
+        telling = {key: value for key, value in cell.overrides.items() if key in self._varying}
+        return " ".join(as_arguments(telling)) or cell.job.folder.name
+
+    def _unfinished(self, cells: list[Cell]) -> list[tuple[Cell, "Plan"]]:
+        """A mistake in any cell's settings stops the sweep here."""
+        from graphward.experiment.plan import make_plan
+        from graphward.experiment.stamp import stamp
+
+        pending = []
+        mistakes: dict[str, Cell] = {}
+        for cell in progress(cells, "Checking cells"):
+            try:
+                check_logger(cell.job.config["logger"])
+                if not Store(cell.job).finished(stamp(cell.job)):
+                    pending.append((cell, make_plan(cell.job)))
+            except GraphwardError as error:
+                mistakes.setdefault(str(error), cell)
+        if mistakes:
+            raise GraphwardError("\n".join(f"{error} (In {self._label(cell)})" for error, cell in mistakes.items()))
+        return pending
+
+    def _refused(self, pending: list[tuple[Cell, "Plan"]]) -> dict[int, GraphwardError]:
+        from graphward.experiment.preflight import impossible
+
+        refused = dict(impossible([(cell.job, plan) for cell, plan in pending])) if self.check_graphs else {}
+        for index, error in refused.items():
+            if self.fail_fast:
+                raise GraphwardError(f"{error} (In {self._label(pending[index][0])})")
+            log.warning("Impossible: %s: %s", self._label(pending[index][0]), error)
+        return refused
+
+    def _launch(self, cells: list[Cell]) -> None:
+        stop_file = Path(self.master.hydra.sweep.dir, f".stop-{uuid.uuid4().hex}").absolute()
+        task = Contained(self.task, stop_file if self.fail_fast else None)
+        try:
+            launch(
+                [as_arguments(cell.overrides) for cell in cells], self.cells_per_job, task, self.context, self.master
+            )
+        except BrokenPipeError:
+            raise
+        except Exception as error:
+            # A worker was killed, or the scheduler refused the jobs. Those already in its queue go on.
+            print(f"The launcher stopped: {type(error).__name__}: {str(error).strip()}", file=sys.stderr)
+        else:
+            stop_file.unlink(missing_ok=True)
+
+    def _conclude(self, pending: list[Cell], before: list[Any], total: int) -> None:
+        """Only the records are believed: Slurm calls a job that raised "completed"."""
+        problems = []
+        for cell, earlier in zip(pending, before, strict=True):
+            record, folder = Store(cell.job).latest()
+            if record is None or record == earlier:
+                problems.append(f"unfinished: {self._label(cell)}")
+            elif record["status"] != "ok":
+                problems.append(describe_failure(self._label(cell), record["error"], folder))
+        folder = Path(self.master.hydra.sweep.dir)
+        print(f"{total - len(problems):,} of {total:,} cells are finished, in {folder}", flush=True)
+        if problems:
+            again = "the command" if self.master.name is not None else f"the command with name={folder.name}"
+            sys.exit(
+                "\n".join([*problems, f"Error: {len(problems):,} cell(s) have no result. Repeat {again} to retry."])
+            )
+
+
+def describe_failure(label: str, error: str, folder: Path) -> str:
+    return f"failed: {label}\n    {error.strip().partition(chr(10))[0]}\n    {folder / FILE_NAME}"

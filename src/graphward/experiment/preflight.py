@@ -1,0 +1,40 @@
+"""Finding, before a sweep starts, the cells that their graph rules out."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from torch_geometric.data import Data
+
+from graphward.attacks.base import Attack
+from graphward.experiment.job import Job
+from graphward.experiment.plan import Plan
+from graphward.support.errors import GraphwardError
+from graphward.support.fingerprint import digest
+
+
+def impossible(cells: Sequence[tuple[Job, Plan]]) -> Iterator[tuple[int, GraphwardError]]:
+    """The position of each such cell, with the reason. Each graph is loaded once, and one at a time."""
+    by_graph = defaultdict(list)
+    for index, (job, _) in enumerate(cells):
+        by_graph[digest(job.config["dataset"], job.config["split"])].append(index)
+    for indices in by_graph.values():
+        try:
+            clean = cells[indices[0]][1].load()
+        except GraphwardError as error:
+            yield from ((index, error) for index in indices)
+            continue
+        except Exception:
+            continue  # a fault in a loader: its jobs will record the traceback
+        for index in indices:
+            try:
+                _check(cells[index][1], clean)
+            except GraphwardError as error:
+                yield index, error
+
+
+def _check(plan: Plan, clean: Data) -> None:
+    budget = 0
+    if isinstance(plan.attack, Attack):
+        budget = plan.attack.budget(clean, plan.rate)
+        plan.attack.check(clean, budget)
+    plan.defense.check(clean, budget)
