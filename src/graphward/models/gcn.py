@@ -1,25 +1,21 @@
 """GCN (Kipf and Welling, ICLR 2017): H' = Â H W + b."""
 
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from graphward.graph.adjacency import gcn_adjacency
+from graphward.graph.factored import Graph, propagation
 from graphward.graph.features import Matrix
-from graphward.models.layers import Linear, layer_widths
+from graphward.models.layers import AffineLayer, layer_widths
 from graphward.models.stack import LayerStack
 
 
-class GCNLayer(nn.Module):
-    def __init__(self, in_channels: int, out_channels: int) -> None:
-        super().__init__()
-        self.linear = Linear(in_channels, out_channels)
-        self.bias = nn.Parameter(torch.zeros(out_channels))
-
-    def forward(self, h: Matrix, edge_index: Tensor, edge_weight: Tensor | None) -> Tensor:
-        return gcn_adjacency(edge_index, edge_weight, h.shape[0]) @ self.linear(h) + self.bias
+class GCNLayer(AffineLayer):
+    def forward(self, h: Matrix, edge_index: Graph, edge_weight: Tensor | None) -> Tensor:
+        return propagation(edge_index, edge_weight, h.shape[0]) @ self.linear(h) + self.bias
 
 
 class GCN(LayerStack):
+    takes_factors = True
+
     def __init__(
         self, in_channels: int, out_channels: int, hidden: int = 16, layers: int = 2, dropout: float = 0.5
     ) -> None:

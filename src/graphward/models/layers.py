@@ -3,7 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from graphward.graph.features import Matrix
+from graphward.graph.adjacency import inverse_power
+from graphward.graph.features import Matrix, compact, scale_rows
+from graphward.graph.reuse import reused
 from graphward.graph.sparse import SparseMatrix
 from graphward.support.errors import check_count, check_number
 
@@ -19,12 +21,21 @@ class Linear(nn.Module):
         return x @ self.weight
 
 
+class AffineLayer(nn.Module):
+    """The weight and bias of a layer. A subclass's `forward` says what happens between the two."""
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.linear = Linear(in_channels, out_channels)
+        self.bias = nn.Parameter(torch.zeros(out_channels))
+
+
 class Dropout(nn.Module):
     """Dropout that cuts four decisions from each random draw: on a CPU, drawing is most of its cost."""
 
-    def __init__(self, share: float) -> None:
+    def __init__(self, share: float, key: str = "model.dropout") -> None:
         super().__init__()
-        self.share = check_number("model.dropout", share, 0, 1)
+        self.share = check_number(key, share, 0, 1)
 
     def forward(self, x: Matrix) -> Matrix:
         if not self.training or self.share == 0:
@@ -42,3 +53,14 @@ class Dropout(nn.Module):
 def layer_widths(in_channels: int, hidden: int, out_channels: int, layers: int) -> list[tuple[int, int]]:
     inner = [check_count("model.hidden", hidden, 1)] * (check_count("model.layers", layers, 1) - 1)
     return list(zip([in_channels, *inner], [*inner, out_channels], strict=True))
+
+
+@reused
+def unit_sum_rows(x: Tensor) -> Matrix:
+    """The features with each row divided by the sum of its absolute values."""
+    features = compact(x)
+    if isinstance(features, SparseMatrix):
+        sums = features.with_values(features.values.abs()).row_sums()
+    else:
+        sums = features.abs().sum(1)
+    return scale_rows(features, inverse_power(sums, 1))

@@ -20,8 +20,8 @@ class LayerStack(nn.Module):
         super().__init__()
         self.first, *later = layers
         self.later = nn.ModuleList(later)
-        self.input_dropout = Dropout(input_dropout)
         self.dropout = Dropout(dropout)
+        self.input_dropout = Dropout(input_dropout, "model.input_dropout")
         self.activation = nn.ReLU() if activation is None else activation
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:

@@ -14,14 +14,17 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 from torch import nn
 from torch_geometric.data import Data
+from torch_geometric.nn import MessagePassing
 
 from graphward.graph.features import node_features
-from graphward.graph.labels import class_count, require_split
+from graphward.graph.labels import class_count, hide_test_labels, require_split
 from graphward.graph.randomness import seeded
 from graphward.graph.reuse import fixed_inputs
+from graphward.models.prognn import ProGNN
 from graphward.support.errors import GraphwardError
 from graphward.support.progress import progress
 from graphward.training.module import Epoch, NodeClassifier
+from graphward.training.prognn import GraphLearner
 from graphward.training.recipe import Recipe
 
 ModelFactory = Callable[..., nn.Module]
@@ -58,10 +61,23 @@ def fit(
     recipe = recipe or Recipe()
     with seeded(seed), fixed_inputs(), lightning_trainer(trainer or {}, data) as lightning:
         model = make_model(in_channels=node_features(data).shape[1], out_channels=class_count(data))
-        module = NodeClassifier(model, data, recipe)
-        with progress(range(recipe.epochs), "Training", unit="epoch") as epochs:
+        _prepare(model, data)
+        module = _strategy(model)(model, data, recipe)
+        with progress(range(module.steps), "Training", unit="epoch") as epochs:
             lightning.fit(module, epochs)
     return Fit(model.to(data.edge_index.device), module.history, module.best_epoch)
+
+
+def _prepare(model: Any, data: Data) -> None:
+    if hasattr(model, "check"):
+        model.check(hide_test_labels(data))
+    for layer in model.modules():
+        if isinstance(layer, MessagePassing) and getattr(layer, "cached", False):
+            layer.cached = False  # it would answer with the training graph whichever graph it is given
+
+
+def _strategy(model: nn.Module) -> type[NodeClassifier]:
+    return GraphLearner if isinstance(model, ProGNN) else NodeClassifier
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """The LightningModule that trains every model."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from pytorch_lightning import LightningModule
@@ -11,9 +11,8 @@ from torch_geometric.data import Data
 
 from graphward.graph.features import node_features
 from graphward.graph.labels import hide_test_labels
-from graphward.models.stack import LayerStack
 from graphward.support.errors import GraphwardError
-from graphward.training.evaluation import model_inputs
+from graphward.training.evaluation import inputs_for
 from graphward.training.recipe import Recipe
 
 
@@ -28,6 +27,9 @@ class NodeClassifier(LightningModule):
 
     One Lightning *step* is one full-batch epoch, validation included: Lightning's own epoch boundaries,
     logging and checkpoints would cost more than the epoch does on a small graph.
+
+    A model with more to its loss defines `training_loss(supervised, x, edge_index, edge_weight=None)`,
+    where `supervised` maps logits to their cross-entropy on the training nodes.
     """
 
     def __init__(self, model: nn.Module, data: Data, recipe: Recipe) -> None:
@@ -41,22 +43,31 @@ class NodeClassifier(LightningModule):
         self._best_rank = (-math.inf, -math.inf)
         self._best_state: list[Tensor] = []
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
+    @property
+    def steps(self) -> int:
+        return self.recipe.epochs
+
+    @property
+    def network(self) -> Any:
+        """What maps `inputs` to logits."""
+        return self.model
+
+    def configure_optimizers(self) -> torch.optim.Optimizer | None:
         self.optimizer = self.recipe.optimizer(self.model, node_features(self.data))
         return self.optimizer
 
     def on_train_start(self) -> None:
         data = self.data.to(self.device)
-        self.inputs = model_inputs(data)
+        self.inputs = inputs_for(self.model, data)
         self.train_nodes, self.val_nodes = data.train_mask.nonzero().flatten(), data.val_mask.nonzero().flatten()
         self.train_labels, self.val_labels = data.y[self.train_nodes], data.y[self.val_nodes]
         self._state = list(self.model.state_dict().values())
-        self._stem: Tensor | None = None
+        self._stem: Any = None
 
     def logits(self) -> Tensor:
         """Validation runs on the weights that the next update starts from, so the two can share the first layer."""
-        model = self.model
-        if not (isinstance(model, LayerStack) and model.has_fixed_stem):
+        model = self.network
+        if not getattr(model, "has_fixed_stem", False):
             return model(*self.inputs)
         if self._stem is None:
             with torch.enable_grad():
@@ -67,9 +78,15 @@ class NodeClassifier(LightningModule):
         train_loss = self.update()
         self.remember(Epoch(train_loss, *self.validate()))
 
+    def supervised_loss(self, logits: Tensor) -> Tensor:
+        return cross_entropy(logits.index_select(0, self.train_nodes), self.train_labels)
+
     def update(self) -> float:
         self.model.train()
-        loss = cross_entropy(self.logits().index_select(0, self.train_nodes), self.train_labels)
+        if hasattr(type(self.network), "training_loss"):
+            loss = self.network.training_loss(self.supervised_loss, *self.inputs)
+        else:
+            loss = self.supervised_loss(self.logits())
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()
@@ -90,12 +107,19 @@ class NodeClassifier(LightningModule):
                 "Lower model.training.lr, or check the scale of the features."
             )
         self.history.append(epoch)
-        rank = (epoch.val_accuracy if self.recipe.monitor == "accuracy" else 0, -epoch.val_loss)
-        if rank > self._best_rank:
-            self._best_rank, self.best_epoch = rank, len(self.history) - 1
+        if self._sets_record(epoch):
+            self.best_epoch = len(self.history) - 1
             self._best_state = [tensor.clone() for tensor in self._state]
         elif self.recipe.patience is not None and len(self.history) - 1 - self.best_epoch >= self.recipe.patience:
             self.trainer.should_stop = True
+
+    def _sets_record(self, epoch: Epoch) -> bool:
+        before = self._best_rank
+        rank = (0 if self.recipe.monitor == "loss" else epoch.val_accuracy, -epoch.val_loss)
+        if self.recipe.monitor == "either":
+            rank = (max(rank[0], before[0]), max(rank[1], before[1]))
+        self._best_rank = max(rank, before)
+        return rank > before
 
     def on_train_end(self) -> None:
         for tensor, best in zip(self._state, self._best_state, strict=True):

@@ -10,7 +10,7 @@ from graphward.support.errors import check_choice, check_count, check_number
 
 @dataclass(frozen=True)
 class Recipe:
-    """Full-batch Adam, keeping the weights of the best validation epoch. The config has these under `model.training`."""
+    """Full-batch Adam, keeping the weights of the best validation epoch. In the config it is `model.training`."""
 
     lr: float = 0.01
     weight_decay: float = 5e-4
@@ -23,7 +23,7 @@ class Recipe:
         check_number("model.training.lr", self.lr, ends="()")
         check_number("model.training.weight_decay", self.weight_decay)
         check_count("model.training.epochs", self.epochs, 1)
-        check_choice("model.training.monitor", self.monitor, ("accuracy", "loss"))
+        check_choice("model.training.monitor", self.monitor, ("accuracy", "loss", "either"))
         if self.patience is not None:
             check_count("model.training.patience", self.patience, 1)
         if self.input_step is not None:

@@ -1,0 +1,99 @@
+"""GARNET (Deng et al., LoG 2022): discard the edges, and link each node to its neighbours in a spectral embedding."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from graphward.defenses.base import Defense
+from graphward.defenses.selection import Candidate
+from graphward.defenses.svd import require_rank
+from graphward.graph.adjacency import gcn_adjacency
+from graphward.graph.edges import undirected_pairs
+from graphward.graph.factored import with_weighted_edges
+from graphward.graph.features import node_features
+from graphward.graph.sparse import Pattern
+from graphward.graph.undirected import leading_eigenpairs, mirrored, undirected_edges
+from graphward.support.cache import Cache
+from graphward.support.errors import GraphwardError, check_count, check_flag, check_number
+from graphward.support.memory import require_memory
+from graphward.support.progress import progress
+
+AUTO_KS = (10, 30, 50)
+_BLOCK_ENTRIES = 2**23
+
+
+@dataclass(kw_only=True)
+class GARNET(Defense):
+    """The embedding is U Σ^(1/2) from the SVD of S = D^(-1/2) A D^(-1/2); `features` appends ½ S² X to it.
+
+    A pair of near nodes weighs (U Σ^(1/2))_i · (V Σ^(1/2))_j, with the features' part, and stays if above `gamma`.
+    """
+
+    rank: int = 50
+    k: int | str = "auto"
+    features: bool | str = "auto"
+    gamma: float = 3e-4
+
+    def __post_init__(self) -> None:
+        check_count("defense.rank", self.rank, 1)
+        check_number("defense.gamma", self.gamma)
+        if self.k != "auto":
+            check_count("defense.k", self.k, 1)
+        if self.features != "auto":
+            check_flag("defense.features", self.features)
+
+    def auto_settings(self) -> list[str]:
+        return [name for name in ("k", "features") if getattr(self, name) == "auto"]
+
+    def check(self, data: Data, inserted: int = 0) -> None:
+        super().check(data, inserted)
+        require_rank(self.rank, data)
+        if data.get("x") is None and self.features is True:
+            raise GraphwardError("This graph has no features. Set defense.features=false.")
+        if data.get("x") is not None and self.features:
+            require_memory(4 * 4 * data.x.numel(), "GARNET's embedding", "Set defense.features=false.")
+
+    def candidates(self, data: Data, cache: Cache) -> list[Candidate]:
+        ks = AUTO_KS if self.k == "auto" else (int(self.k),)
+        offered = (False,) if data.get("x") is None else (False, True)
+        matrix = gcn_adjacency(*undirected_edges(data), data.num_nodes, False)
+        values, vectors = leading_eigenpairs(matrix, self.rank)
+        candidates = []
+        for features in offered if self.features == "auto" else (self.features,):
+            embedding, signs = vectors * values.abs().sqrt(), values.sign()
+            if features:
+                smoothed = matrix @ (matrix @ node_features(data).to_dense()) / 2
+                embedding, signs = torch.cat([embedding, smoothed], 1), torch.cat([signs, torch.ones_like(smoothed[0])])
+            nearest = _nearest(embedding, max(ks))
+            candidates += [
+                Candidate(partial(self._linked, data, embedding, signs, nearest[:, :k]), {"k": k, "features": features})
+                for k in ks
+            ]
+        return candidates
+
+    def _linked(self, data: Data, embedding: Tensor, signs: Tensor, nearest: Tensor) -> Data:
+        nodes = data.num_nodes
+        sources = torch.arange(nodes, device=nearest.device).repeat_interleave(nearest.shape[1])
+        pairs = undirected_pairs(torch.stack([sources, nearest.flatten()]), nodes)
+        weight = Pattern(pairs[0], pairs[1], (nodes, nodes)).sampled_product(embedding, embedding * signs)
+        kept = weight > self.gamma
+        if data.edge_index.numel() and weight.numel() and not kept.any() and self.gamma > 0 and weight.max() > 0:
+            raise GraphwardError(
+                f"defense.gamma={self.gamma} would leave no edge: the heaviest weighs {float(weight.max()):.3g}."
+            )
+        return with_weighted_edges(data, *mirrored(pairs[:, kept], weight[kept]))
+
+
+def _nearest(points: Tensor, count: int) -> Tensor:
+    """Each row's nearest other rows by Euclidean distance, nearest first."""
+    points = points - points.mean(0)
+    sizes, found = points.square().sum(1), []
+    for rows in progress(
+        torch.arange(len(points), device=points.device).split(max(1, _BLOCK_ENTRIES // len(points))), "Neighbours"
+    ):
+        distances = torch.addmm(sizes, points[rows], points.T, alpha=-2).scatter_(1, rows[:, None], torch.inf)
+        found.append(distances.topk(min(count, len(points) - 1), largest=False).indices)
+    return torch.cat(found)

@@ -1,0 +1,79 @@
+"""GDC (Gasteiger et al., NeurIPS 2019): each node aggregates from its k strongest personalised PageRank scores."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from graphward.defenses.base import Defense
+from graphward.defenses.selection import Candidate
+from graphward.graph.adjacency import adjacency
+from graphward.graph.factored import with_weighted_edges
+from graphward.graph.pagerank import exact_top_rows, pushed_top_rows
+from graphward.graph.undirected import undirected_edges
+from graphward.support.cache import Arrays, Cache
+from graphward.support.errors import check_choice, check_count, check_number
+from graphward.support.fingerprint import code_digest
+
+AUTO_ALPHAS = (0.15, 0.3, 0.5)
+AUTO_KS = (32, 64)
+# In units of n · (n + 2m), the work of the exact series: about a minute.
+_EXACT_IS_AFFORDABLE = 1e10
+_PUSH_TOLERANCE = 1e-4
+
+
+@dataclass(kw_only=True)
+class GDC(Defense):
+    """`alpha` is the chance of a restart. The result is directed, has loops, and sums to 1 into each node."""
+
+    directed: ClassVar[bool] = True
+
+    alpha: float | str = "auto"
+    k: int | str = "auto"
+    solver: str = "auto"
+
+    def __post_init__(self) -> None:
+        if self.alpha != "auto":
+            check_number("defense.alpha", self.alpha, 0, 1, ends="()")
+        if self.k != "auto":
+            check_count("defense.k", self.k, 1)
+        check_choice("defense.solver", self.solver, ("auto", "exact", "push"))
+
+    def auto_settings(self) -> list[str]:
+        return [name for name in ("alpha", "k") if getattr(self, name) == "auto"]
+
+    def candidates(self, data: Data, cache: Cache) -> list[Candidate]:
+        alphas = AUTO_ALPHAS if self.alpha == "auto" else (float(self.alpha),)
+        ks = AUTO_KS if self.k == "auto" else (int(self.k),)
+        nodes, edges = data.num_nodes, undirected_edges(data)
+        affordable = nodes * (nodes + len(edges[1])) <= _EXACT_IS_AFFORDABLE
+        solver = self.solver if self.solver != "auto" else "exact" if affordable else "push"
+
+        def compute() -> Arrays:
+            looped = adjacency(*edges, nodes, True)
+            if solver == "exact":
+                rows = exact_top_rows(looped, alphas, max(ks))
+            else:
+                rows = [pushed_top_rows(looped, alpha, max(ks), _PUSH_TOLERANCE) for alpha in alphas]
+            values, columns = (torch.stack(part).cpu() for part in zip(*rows, strict=True))
+            return {"values": values.numpy(), "columns": columns.int().numpy()}
+
+        found = cache.fetch("gdc", (edges, nodes, alphas, max(ks), solver, code_digest(GDC)), compute)
+        values, columns = (torch.from_numpy(found[name]).to(data.edge_index.device) for name in ("values", "columns"))
+        return [
+            Candidate(
+                partial(_diffused, data, values[index, :, :k], columns[index, :, :k]),
+                {"alpha": alpha, "k": k, "solver": solver},
+            )
+            for index, alpha in enumerate(alphas)
+            for k in ks
+        ]
+
+
+def _diffused(data: Data, values: Tensor, columns: Tensor) -> Data:
+    reached = values > 0  # a small component has fewer than k nodes
+    edge_index = torch.stack([columns[reached].long(), reached.nonzero()[:, 0]])
+    return with_weighted_edges(data, edge_index, (values / (values * reached).sum(1, keepdim=True))[reached])

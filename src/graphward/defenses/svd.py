@@ -1,0 +1,99 @@
+"""GCN-SVD (Entezari et al., WSDM 2020): replace the adjacency by its best approximation of low rank."""
+
+import copy
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from graphward.defenses.base import Defense, Purified
+from graphward.defenses.judges import Judge, RetrainingJudge
+from graphward.defenses.selection import Candidate
+from graphward.graph.adjacency import adjacency
+from graphward.graph.edges import keep_edges
+from graphward.graph.factored import FactoredAdjacency, factors_of, propagation, with_factors
+from graphward.graph.labels import hide_test_labels
+from graphward.graph.undirected import leading_eigenpairs, mirrored, undirected_edges
+from graphward.support.cache import NO_CACHE, Cache
+from graphward.support.errors import GraphwardError, check_count, check_number
+
+AUTO_RANKS = (5, 10, 15, 50, 100, 200)
+_BLOCK_ENTRIES = 2**22
+
+
+@dataclass(kw_only=True)
+class SVD(Defense):
+    """The result is dense, and stays in factors. Its edges are the pairs that weigh at least `cutoff`.
+
+    Models that take factors run on the whole approximation; the others, and the record's counts, on those edges.
+    """
+
+    rank: int | str = "auto"
+    cutoff: float = 0.1
+
+    def __post_init__(self) -> None:
+        if self.rank != "auto":
+            check_count("defense.rank", self.rank, 1)
+        check_number("defense.cutoff", self.cutoff, ends="()")
+
+    def auto_settings(self) -> list[str]:
+        return ["rank"] if self.rank == "auto" else []
+
+    def check(self, data: Data, inserted: int = 0) -> None:
+        super().check(data, inserted)
+        if self.rank != "auto":
+            require_rank(int(self.rank), data)
+
+    def purify(self, data: Data, judge: Judge | None = None, cache: Cache = NO_CACHE) -> Purified:
+        self.check(data)
+        if judge is None and self.auto_settings():
+            judge = _FactorJudge(hide_test_labels(data))
+        return super().purify(data, judge, cache)
+
+    def candidates(self, data: Data, cache: Cache) -> list[Candidate]:
+        nodes = data.num_nodes
+        ranks = [rank for rank in AUTO_RANKS if rank < nodes] if self.rank == "auto" else [int(self.rank)]
+        values, vectors = leading_eigenpairs(adjacency(*undirected_edges(data), nodes), max(ranks, default=1))
+
+        def build(rank: int) -> Data:
+            kept = vectors[:, :rank].contiguous()
+            factors = FactoredAdjacency((kept * values[:rank], kept.T))
+            return with_factors(data, factors, *mirrored(*_heavy_pairs(values[:rank], kept, self.cutoff)))
+
+        truncated = [Candidate(partial(build, rank), {"rank": rank, "cutoff": self.cutoff}, -rank) for rank in ranks]
+        return truncated + ([Candidate(lambda: data, {"rank": nodes}, -nodes)] if self.rank == "auto" else [])
+
+
+class _FactorJudge(RetrainingJudge):
+    """Judges the whole approximation, as a GCN will see it: its heavy pairs alone favour other ranks."""
+
+    def __call__(self, data: Data) -> Tensor:
+        if (factors := factors_of(data)) is None:
+            return super().__call__(data)
+        matrix, propagated = propagation(factors, None, data.num_nodes), copy.copy(self)
+        propagated.features = matrix @ (matrix @ self.features)
+        edgeless = keep_edges(data, torch.zeros_like(data.edge_weight, dtype=torch.bool))
+        return RetrainingJudge.__call__(propagated, edgeless)
+
+
+def require_rank(rank: int, data: Data) -> None:
+    if rank > data.num_nodes:
+        raise GraphwardError(f"defense.rank={rank} is more than the graph's {data.num_nodes:,} nodes. Lower it.")
+
+
+def _heavy_pairs(values: Tensor, vectors: Tensor, cutoff: float) -> tuple[Tensor, Tensor]:
+    """An entry is at most the product of its nodes' sizes, and most sizes are tiny, so few entries need computing."""
+    sizes, nodes = (vectors.square() @ values.abs()).sqrt().sort(descending=True)
+    vectors = vectors[nodes]
+    pairs, weights = [nodes.new_zeros(2, 0)], [values.new_zeros(0)]
+    start = 0
+    while start < len(nodes) and (end := int((sizes * sizes[start] >= 0.999 * cutoff).sum())) > start:
+        rows = slice(start, start + max(1, min(256, _BLOCK_ENTRIES // (end - start))))
+        block = ((vectors[rows] * values) @ vectors[start:end].T).triu_(1)
+        found = (block >= cutoff).nonzero().T
+        pairs.append(nodes[found + start])
+        weights.append(block[found[0], found[1]])
+        start = rows.stop
+    return torch.cat(pairs, dim=1), torch.cat(weights)

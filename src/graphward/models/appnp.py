@@ -1,0 +1,33 @@
+"""APPNP (Gasteiger et al., ICLR 2019): K rounds of Z = (1 - α) Â Z + α H, from the logits H of a perceptron."""
+
+from torch import Tensor, nn
+
+from graphward.graph.factored import Graph, propagation
+from graphward.models.mlp import MLP
+from graphward.support.errors import check_count, check_number
+
+
+class APPNP(nn.Module):
+    takes_factors = True
+    hops = None
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        hidden: int = 64,
+        dropout: float = 0.5,
+        steps: int = 10,
+        alpha: float = 0.1,
+    ) -> None:
+        super().__init__()
+        self.steps = check_count("model.steps", steps, 1)
+        self.alpha = check_number("model.alpha", alpha, 0, 1, ends="[]")
+        self.mlp = MLP(in_channels, out_channels, hidden, 2, dropout, input_dropout=dropout)
+
+    def forward(self, x: Tensor, edge_index: Graph, edge_weight: Tensor | None = None) -> Tensor:
+        matrix = propagation(edge_index, edge_weight, len(x))
+        logits = own = self.mlp(x, edge_index)
+        for _ in range(self.steps):
+            logits = (matrix @ logits).lerp(own, self.alpha)
+        return logits

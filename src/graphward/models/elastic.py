@@ -1,0 +1,69 @@
+"""ElasticGNN (Liu et al., ICML 2021): smooths a perceptron's logits H, but lets them jump across a few edges.
+
+A primal-dual iteration minimises ½ ‖F - H‖² + (λ2 / 2) tr(Fᵀ (I - Â) F) + λ1 Σ_e ‖(B F)_e‖, where BᵀB = I - Â.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from graphward.graph.adjacency import gcn_adjacency, inverse_power
+from graphward.graph.reuse import reused
+from graphward.graph.sparse import Pattern, SparseMatrix
+from graphward.graph.undirected import mirrored, weighted_pairs
+from graphward.models.mlp import MLP
+from graphward.support.errors import check_choice, check_count, check_number
+
+
+@reused
+def _operators(
+    edge_index: Tensor, edge_weight: Tensor | None, num_nodes: int
+) -> tuple[SparseMatrix, SparseMatrix, Tensor]:
+    """Â, B without its factor √w on each row, and w as a column."""
+    pairs, weight = weighted_pairs(edge_index, edge_weight, num_nodes)
+    edges, weights = mirrored(pairs, weight)
+    scale = inverse_power(weights.new_ones(num_nodes).index_add(0, edges[1], weights), 0.5)
+    rows = torch.arange(len(weight), device=weight.device).repeat_interleave(2)
+    values = (scale[pairs.T] * scale.new_tensor([1, -1])).flatten()
+    incidence = SparseMatrix(Pattern(rows, pairs.T.flatten(), (len(weight), num_nodes)), values)
+    return gcn_adjacency(edges, weights, num_nodes), incidence, weight[:, None]
+
+
+class ElasticGNN(nn.Module):
+    hops = None
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        hidden: int = 64,
+        dropout: float = 0.5,
+        steps: int = 10,
+        lambda1: float = 3.0,
+        lambda2: float = 3.0,
+        norm: str = "l21",
+    ) -> None:
+        super().__init__()
+        self.steps = check_count("model.steps", steps, 1)
+        self.lambda1 = check_number("model.lambda1", lambda1)
+        self.lambda2 = check_number("model.lambda2", lambda2)
+        self.norm = check_choice("model.norm", norm, ("l21", "l1"))
+        self.mlp = MLP(in_channels, out_channels, hidden, 2, dropout, input_dropout=dropout)
+
+    def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        matrix, incidence, weight = _operators(edge_index, edge_weight, len(x))
+        gamma = 1 / (1 + self.lambda2)
+        logits = own = self.mlp(x, edge_index)
+        # `dual` is the paper's variable times √w, which keeps the gradient finite at an edge of weight 0.
+        dual, pull = own.new_zeros(len(weight), own.shape[1]), torch.zeros_like(own)
+        rate, radius = weight / (2 * gamma), (self.lambda1**2 * weight).clamp(min=1e-20).sqrt()
+        for _ in range(self.steps):
+            smooth = (matrix @ logits).lerp(own, gamma)
+            dual = self._project(dual.addcmul(rate, incidence @ (smooth - pull)), radius)
+            pull = gamma * (incidence.T @ dual)
+            logits = smooth - pull
+        return logits
+
+    def _project(self, dual: Tensor, radius: Tensor) -> Tensor:
+        if self.norm == "l1":
+            return dual.clamp(-radius, radius)
+        return dual * (radius / torch.linalg.vector_norm(dual, dim=1, keepdim=True).maximum(radius))

@@ -1,0 +1,35 @@
+"""Mid-GCN (Huang et al., WWW 2023): a GCN whose filter (αI - S)(I + S) passes the middle frequencies.
+
+S = D^(-1/2) A D^(-1/2) has no loops.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from graphward.graph.adjacency import gcn_adjacency
+from graphward.graph.sparse import SparseMatrix
+from graphward.models.layers import Dropout, Linear, unit_sum_rows
+from graphward.support.errors import check_count, check_number
+
+
+class MidGCN(nn.Module):
+    hops = 4
+
+    def __init__(
+        self, in_channels: int, out_channels: int, hidden: int = 256, dropout: float = 0.6, alpha: float = 0.5
+    ) -> None:
+        super().__init__()
+        self.alpha = check_number("model.alpha", alpha, 0, 2, ends="[]")
+        self.dropout = Dropout(dropout)
+        self.first = Linear(in_channels, check_count("model.hidden", hidden, 1))
+        self.second = Linear(hidden, out_channels)
+        self.bias = nn.Parameter(torch.zeros(out_channels))
+
+    def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        matrix = gcn_adjacency(edge_index, edge_weight, len(x), False)
+        h = self._filter(matrix, self.first(self.dropout(unit_sum_rows(x)))).relu()
+        return self._filter(matrix, self.second(self.dropout(h))) + self.bias
+
+    def _filter(self, matrix: SparseMatrix, h: Tensor) -> Tensor:
+        low = h + matrix @ h
+        return self.alpha * low - matrix @ low

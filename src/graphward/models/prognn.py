@@ -1,0 +1,74 @@
+"""Pro-GNN (Jin et al., KDD 2020): a GCN on a dense graph T that is learned with it.
+
+T minimises ‖T - A‖_F + α ‖T‖₁ + β ‖T‖_* + γ CE + λ tr(Xᵀ L X). `graphward.training.prognn` does the learning.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import Data
+
+from graphward.graph.adjacency import adjacency
+from graphward.graph.factored import FactoredAdjacency
+from graphward.models.gcn import GCN
+from graphward.support.errors import GraphwardError, check_choice, check_count, check_flag, check_number
+from graphward.support.memory import require_memory
+
+# The n x n matrices that training holds at its peak, the decomposition's workspace included.
+_MATRICES = 13
+
+
+class ProGNN(nn.Module):
+    """Keeps the correction T - A, and adds it to whichever graph it is given: later flips land on T as they are."""
+
+    hops = None
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        hidden: int = 16,
+        dropout: float = 0.5,
+        alpha: float = 5e-4,
+        beta: float = 1.5,
+        gamma: float = 1.0,
+        smoothness: float = 1e-3,
+        graph_lr: float = 0.01,
+        gcn_steps: int = 2,
+        symmetric: bool = False,
+        solver: str = "tracking",
+    ) -> None:
+        super().__init__()
+        self.alpha = check_number("model.alpha", alpha)
+        self.beta = check_number("model.beta", beta)
+        self.gamma = check_number("model.gamma", gamma)
+        self.smoothness = check_number("model.smoothness", smoothness)
+        self.graph_lr = check_number("model.graph_lr", graph_lr, ends="()")
+        self.gcn_steps = check_count("model.gcn_steps", gcn_steps, 1)
+        self.symmetric = check_flag("model.symmetric", symmetric)
+        self.solver = check_choice("model.solver", solver, ("tracking", "exact"))
+        self.gcn = GCN(in_channels, out_channels, hidden, 2, dropout)
+        # The authors' initialisation, much wider than Glorot's: their small learning rate was tuned with it.
+        for weight in self.gcn.parameters():
+            nn.init.uniform_(weight, -(weight.shape[-1] ** -0.5), weight.shape[-1] ** -0.5)
+        self.correction: Tensor
+        self.register_buffer("correction", torch.zeros(()))
+        self.register_load_state_dict_pre_hook(_make_room_for_correction)
+
+    def check(self, data: Data) -> None:
+        instead = "defense=talos model=gcn also cleans the graph, in linear memory."
+        require_memory(4 * _MATRICES * data.num_nodes**2, f"model=prognn on {data.num_nodes:,} nodes", instead)
+
+    def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        if self.correction.dim() and len(self.correction) != len(x):
+            raise GraphwardError(
+                f"model=prognn learned a graph of {len(self.correction):,} nodes and cannot run on one of {len(x):,}."
+            )
+        graph = (adjacency(edge_index, edge_weight, len(x)).to_dense() + self.correction).clamp(0, 1)
+        return self.gcn(x, FactoredAdjacency((graph,)))
+
+
+def _make_room_for_correction(model: ProGNN, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    if (saved := state.get(f"{prefix}correction")) is not None:
+        model.correction = model.correction.new_empty(saved.shape)
