@@ -6,6 +6,7 @@ defaults:
   - attack: dice
   - defense: talos
   - model: gcn
+  - optional by_dataset@model: ${model}/${dataset}  # a model's published settings for this graph
   - trainer: default
   - logger: none
   - experiment: null

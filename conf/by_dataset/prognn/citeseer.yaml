@@ -1,0 +1,1 @@
+smoothness: 1e-4
