@@ -15,5 +15,7 @@ root:
 loggers:
   graphward:
     level: INFO
+  submitit:
+    propagate: false  # it has handlers of its own
   hydra_plugins.hydra_optuna_sweeper:
     level: INFO

@@ -1,0 +1,93 @@
+"""Finding records, and splitting each one's settings into graph, attack and victim."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from graphward.experiment.cell import STRENGTHS, Settings, cell_settings, flatten, is_clean, strength
+from graphward.experiment.record import FILE_NAME, FORMAT, Record, headline, read_record
+from graphward.support.errors import GraphwardError
+
+# These say how often, or with what beside it, a cell was measured, and not what was measured.
+_MEASURING = ("seed", "repeats", "baselines")
+
+
+class Victim(NamedTuple):
+    """A column of the papers' tables: defenses, in their order, and then a model."""
+
+    defenses: tuple[str, ...]
+    model: str
+
+    def __str__(self) -> str:
+        return " + ".join([*self.defenses, self.model])
+
+
+@dataclass(frozen=True)
+class Run:
+    record: Record
+    path: Path
+    graph: Settings  # of the dataset and the split
+    attack: Settings  # all but its strength; empty for the clean graph
+    strength: Any
+    metric: str  # "test" or "target"
+    victim: Victim
+    settings: Settings  # the rest: of the defense, the model and the training
+
+    @property
+    def ok(self) -> bool:
+        return self.record["status"] == "ok"
+
+    @property
+    def finished(self) -> str:
+        return self.record.get("finished", "")
+
+
+@dataclass
+class Found:
+    runs: list[Run] = field(default_factory=list)
+    unreadable: list[Path] = field(default_factory=list)
+    untrained: int = 0  # records of graphward-purify
+
+
+def find_runs(folders: Iterable[Path]) -> Found:
+    paths: dict[Path, Path] = {}
+    for folder in folders:
+        if not folder.is_dir():
+            raise GraphwardError(f"{folder} is not a folder. Name one under outputs/.")
+        # Keyed by the real path, so that a folder named twice, or inside another, counts once.
+        real = folder.resolve()
+        paths |= {real / path.relative_to(folder): path for path in sorted(folder.rglob(FILE_NAME))}
+    found = Found()
+    for path in paths.values():
+        record = read_record(path.parent)
+        try:
+            if record is None or record["format"] > FORMAT:
+                found.unreadable.append(path)
+            elif "model" not in record["methods"]:
+                found.untrained += 1
+            else:
+                found.runs.append(_run(record, path))
+        except (LookupError, TypeError, ValueError, AttributeError):
+            found.unreadable.append(path)
+    return found
+
+
+def _run(record: Record, path: Path) -> Run:
+    methods, config, metric = record["methods"], record["config"], headline(record)
+    if record["status"] == "ok":
+        # A record without these is damaged, and is better named here than met halfway through a table.
+        float(record["metrics"][f"{metric}_accuracy"] + record["metrics"]["val_accuracy"] + record["seconds"]["train"])
+        str(record["graph"]["digest"] + record["attack"]["threat"])
+    rest = cell_settings(methods, config)
+    for key in ("methods", *_MEASURING):
+        rest.pop(key, None)
+    graph = {group: methods[group] for group in ("dataset", "split")}
+    graph |= flatten({group: rest.pop(group) for group in ("dataset", "split")})
+    attack: Settings = {}
+    if not is_clean(methods, config):
+        own = {key: value for key, value in rest.pop("attack").items() if key not in STRENGTHS}
+        attack = {"attack": methods["attack"], "threat": rest.pop("threat"), **flatten(own, "attack.")}
+    defenses = tuple(name for group, name in sorted(methods.items()) if group.startswith("defense") and name != "none")
+    victim = Victim(defenses, methods["model"])
+    return Run(record, path, graph, attack, strength(config) if attack else 0, metric, victim, flatten(rest))
