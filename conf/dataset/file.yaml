@@ -1,5 +1,5 @@
 # Your own graph; docs/file-formats.md has the formats and rules.
-_target_: graphward.datasets.files.load_file
+_target_: graphward.datasets.files.read_graph
 path: ???  # a folder with edges.csv or LINQS text, or a .npz, .pt or .graphml file
 root: ${paths.data}
 largest_component: false

@@ -1,7 +1,6 @@
 """DICE (Waniek et al., 2018): delete edges inside classes, and connect nodes across them."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -18,13 +17,15 @@ from graphward.support.errors import GraphwardError, check_number
 class DICE(Attack):
     """Each flip is an insertion with probability `insert_share`. What one kind cannot spend goes to the other."""
 
-    reads_test_labels: ClassVar[bool] = True
-
     insert_share: float = 0.5
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("attack.insert_share", self.insert_share, 0, 1, ends="[]")
+
+    @property
+    def reads_test_labels(self) -> bool:
+        return True
 
     def check(self, data: Data, budget: int) -> None:
         super().check(data, budget)

@@ -15,6 +15,7 @@ from graphward.graph.edges import (
     pair_keys,
     pairs_from_keys,
     pairs_of,
+    toggled,
     undirected_pairs,
     with_pairs,
 )
@@ -37,19 +38,11 @@ class Perturbation:
     @staticmethod
     def of(data: Data, flips: Tensor, budget: int | None = None) -> "Perturbation":
         """Check a 2 x k tensor of flips for range, loops, repeats and budget."""
-        flips, nodes = torch.as_tensor(flips).detach().cpu(), data.num_nodes
-        if flips.dim() != 2 or len(flips) != 2 or (flips.numel() and flips.is_floating_point()):
-            raise GraphwardError(f"Flips must be 2 x k node numbers, not {flips.dtype} of shape {list(flips.shape)}.")
-        if flips.numel() and not 0 <= int(flips.min()) <= int(flips.max()) < nodes:
-            raise GraphwardError(f"A flip names a node outside 0 to {nodes - 1}.")
-        if (flips[0] == flips[1]).any():
-            raise GraphwardError("A flip joins a node to itself.")
-        keys = pair_keys(flips, nodes)
-        if len(keys.unique()) < len(keys):
-            raise GraphwardError("A pair is flipped twice.")
-        if budget is not None and len(keys) > budget:
-            raise GraphwardError(f"{len(keys)} flips exceed the budget of {budget}.")
-        return Perturbation(pairs_from_keys(keys, nodes), nodes, digest(nodes, pairs_of(data)))
+        return Perturbation(_checked(flips, data.num_nodes, budget), data.num_nodes, _graph_digest(data))
+
+    def with_flips(self, flips: Tensor, budget: int | None = None) -> "Perturbation":
+        """Other flips on the same graph, without the cost of reading the graph again."""
+        return Perturbation(_checked(flips, self.num_nodes, budget), self.num_nodes, self.graph)
 
     @staticmethod
     def between(clean: Data, attacked_edges: Tensor) -> "Perturbation":
@@ -104,7 +97,7 @@ class Perturbation:
             if "graphward_format" in stored:
                 if int(stored["graphward_format"]) > FORMAT:
                     raise GraphwardError(f"{path} was written by a later Graphward. Upgrade to read it.")
-                if str(stored["graph"]) != digest(clean.num_nodes, pairs_of(clean)):
+                if str(stored["graph"]) != _graph_digest(clean):
                     raise GraphwardError(f"{path} was made for another graph. Check the dataset and its settings.")
                 return Perturbation.of(clean, torch.from_numpy(stored["flips"]))
             matrix = load_npz(path)
@@ -116,7 +109,21 @@ class Perturbation:
             return Perturbation.between(clean, torch.from_numpy(np.stack(matrix.nonzero())))
 
 
-def toggled(pairs: Tensor, flips: Tensor, num_nodes: int) -> Tensor:
-    """The sorted pairs that are in just one of the two sets."""
-    keys, counts = torch.cat([pair_keys(pairs, num_nodes), pair_keys(flips, num_nodes)]).unique(return_counts=True)
-    return pairs_from_keys(keys[counts == 1], num_nodes)
+def _graph_digest(data: Data) -> str:
+    return digest(data.num_nodes, pairs_of(data))
+
+
+def _checked(flips: Tensor, nodes: int, budget: int | None) -> Tensor:
+    flips = torch.as_tensor(flips).detach().cpu()
+    if flips.dim() != 2 or len(flips) != 2 or (flips.numel() and flips.is_floating_point()):
+        raise GraphwardError(f"Flips must be 2 x k node numbers, not {flips.dtype} of shape {list(flips.shape)}.")
+    if flips.numel() and not 0 <= int(flips.min()) <= int(flips.max()) < nodes:
+        raise GraphwardError(f"A flip names a node outside 0 to {nodes - 1}.")
+    if (flips[0] == flips[1]).any():
+        raise GraphwardError("A flip joins a node to itself.")
+    keys = pair_keys(flips, nodes)
+    if len(keys.unique()) < len(keys):
+        raise GraphwardError("A pair is flipped twice.")
+    if budget is not None and len(keys) > budget:
+        raise GraphwardError(f"{len(keys)} flips exceed the budget of {budget}.")
+    return pairs_from_keys(keys, nodes)

@@ -13,7 +13,7 @@ def summary(record: Record) -> str:
         rows.append(("Attack", _attack(methods["attack"], record["attack"])))
     rows.append(("Defense", _defense(methods["defense"], record["defense"])))
     if "metrics" in record:
-        rows += _accuracy(methods["model"], record["metrics"])
+        rows += _accuracy(methods["model"], record["metrics"], methods["defense"] != "none")
     rows.append(("Seconds", ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in record["seconds"].items())))
     return "\n".join(f"{label:<10}{text}" for label, text in rows)
 
@@ -22,7 +22,12 @@ def _attack(name: str, attack: dict[str, Any]) -> str:
     if attack["budget"] == 0:
         return "none"
     cached = ", from the cache" if attack["cached"] else ""
-    return f"{name} ({attack['threat']}): {attack['flips']:,} flips of {attack['budget']:,} allowed{cached}"
+    setting = attack["threat"] + (", adaptive" if attack["adaptive"] else "")
+    if "targets" in attack:
+        setting += (
+            f", {attack['targets']:,} targets {'in one graph' if attack['protocol'] == 'joint' else 'each alone'}"
+        )
+    return f"{name} ({setting}): {attack['flips']:,} flips of {attack['budget']:,} allowed{cached}"
 
 
 def _defense(name: str, defense: dict[str, Any]) -> str:
@@ -40,10 +45,13 @@ def _defense(name: str, defense: dict[str, Any]) -> str:
     )
 
 
-def _accuracy(model: str, metrics: dict[str, Any]) -> list[tuple[str, str]]:
+def _accuracy(model: str, metrics: dict[str, Any], defended: bool) -> list[tuple[str, str]]:
     repeats = len(metrics["test_accuracies"])
-    rows = [("Model", f"{model}, test accuracy" + (f" over {repeats} repeats" if repeats > 1 else ""))]
-    for label, key in (("clean", "clean"), ("attacked", "attacked"), ("defended", "test")):
+    on_targets = "target_accuracy" in metrics
+    title = f"{model}, {'target' if on_targets else 'test'} accuracy"
+    rows = [("Model", title + (f" over {repeats} repeats" if repeats > 1 else ""))]
+    keys = ("clean_target", "attacked_target", "target") if on_targets else ("clean", "attacked", "test")
+    for label, key in zip(("clean", "attacked", "defended" if defended else "result"), keys, strict=True):
         if f"{key}_accuracy" in metrics:
             deviation = f" ± {100 * metrics[f'{key}_accuracy_std']:.1f}" if repeats > 1 else ""
             rows.append(("", f"{label:<10}{100 * metrics[f'{key}_accuracy']:.1f}%{deviation}"))

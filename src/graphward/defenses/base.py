@@ -3,7 +3,7 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
 from torch import Tensor
@@ -36,6 +36,16 @@ class Purifier(BaseTransform):
     @abstractmethod
     def check(self, data: Data, inserted: int = 0) -> None:
         """Refuse, cheaply, a graph that it could not purify, even after an attack inserts that many edges."""
+
+    def pinned(self, settings: dict[str, Any]) -> "Purifier":
+        """The same method, with the settings that `purify` reported in place of `auto`."""
+        if not is_dataclass(self):
+            return self
+        return replace(self, **{each.name: settings[each.name] for each in fields(self) if each.name in settings})
+
+    def links(self) -> list["Purifier"]:
+        """The single methods that it is made of."""
+        return [self]
 
     def forward(self, data: Data) -> Data:
         return self.purify(data).data
@@ -102,3 +112,9 @@ class Chain(Purifier):
         first = self.first.purify(data, judge, cache)
         second = self.then.purify(first.data, judge, cache)
         return Purified(second.data, {**first.settings, "then": second.settings}, first.scores)
+
+    def pinned(self, settings: dict[str, Any]) -> "Chain":
+        return Chain(self.first.pinned(settings), self.then.pinned(settings["then"]))
+
+    def links(self) -> list[Purifier]:
+        return self.first.links() + self.then.links()

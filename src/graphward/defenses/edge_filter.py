@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from graphward.defenses.base import Defense
+from graphward.defenses.base import Defense, Purifier
 from graphward.defenses.selection import Candidate
 from graphward.graph.edges import keep_edges, locate, pairs_of, share_of
 from graphward.graph.labels import has_split, hide_test_labels
+from graphward.graph.randomness import ascending_with_random_ties
 from graphward.support.cache import NO_CACHE, Cache
 from graphward.support.errors import GraphwardError
 
@@ -75,6 +76,9 @@ class EdgeFilter(Defense):
         shares = AUTO_SHARES if amount == "auto" else (float(amount),)
         return {share_of(edges, share): {"share_removed": share} for share in reversed(shares)}
 
+    def pinned(self, settings: dict[str, Any]) -> Purifier:
+        return super().pinned({"edges_removed": settings.get("share_removed", self.edges_removed), **settings})
+
     def auto_settings(self) -> list[str]:
         return ["edges_removed"] if self.edges_removed == "auto" else []
 
@@ -98,7 +102,7 @@ class EdgeFilter(Defense):
                 raise GraphwardError(
                     f"{type(self).__name__} must give one score, not NaN, to each pair. Check the features."
                 )
-            order = most_suspect_first(scores)
+            order = ascending_with_random_ties(scores)
             for count, cut in self.cuts(scores[order]).items():
                 if count or not any(candidate.strength == 0 for candidate in candidates):
                     candidates.append(Candidate(partial(edges.without, order[:count]), settings | cut, count, scores))
@@ -111,9 +115,3 @@ class EdgeFilter(Defense):
         scores = self.purify(data).scores if len(scorings) > 1 and has_split(data) else scorings[0][1]
         assert scores is not None
         return edges.per_column(scores, torch.inf)
-
-
-def most_suspect_first(scores: Tensor) -> Tensor:
-    """Ties fall in a fixed random order: in the order of the pairs they would strip the first nodes bare."""
-    shuffle = torch.randperm(len(scores), generator=torch.Generator().manual_seed(0)).to(scores.device)
-    return shuffle[scores[shuffle].argsort(stable=True)]

@@ -3,6 +3,7 @@
 import numpy as np
 from torch_geometric.data import Data
 
+from graphward.attacks.base import Attack
 from graphward.defenses.base import NoDefense
 from graphward.defenses.judges import FrozenJudge
 from graphward.experiment.attacking import perturb
@@ -15,13 +16,10 @@ from graphward.support.cache import Arrays
 from graphward.support.fingerprint import code_digest, digest
 
 
-def run_global(plan: Plan, clean: Data, graph_digest: str, clock: Stopwatch) -> Outcome:
-    budget = plan.attack.budget(clean, plan.rate)
-    plan.attack.check(clean, budget)
-    plan.defense.check(clean, budget)
-
+def run_global(plan: Plan, attacker: Attack, clean: Data, graph_digest: str, clock: Stopwatch) -> Outcome:
+    budget = attacker.budget(clean, plan.rate)
     with clock("attack"):
-        perturbation, cached = perturb(plan, clean, graph_digest, budget)
+        perturbation, cached = perturb(attacker, clean, graph_digest, budget, plan.cache)
         attacked = perturbation.apply(clean)
     # Under evasion the model learns on the clean graph, and meets the attacked one with its weights frozen.
     evasion = plan.threat == "evasion" and len(perturbation) > 0
@@ -50,7 +48,8 @@ def run_global(plan: Plan, clean: Data, graph_digest: str, clock: Stopwatch) -> 
     inserted = int(perturbation.inserted(clean).sum())
     attack = {"threat": plan.threat, "adaptive": plan.adaptive, "budget": budget, "flips": len(perturbation)}
     attack |= {"inserted": inserted, "deleted": len(perturbation) - inserted, "cached": cached}
-    attack |= {"reads_test_labels": plan.attack.reads_test_labels, "digest": digest(perturbation.flips)}
+    attack |= {"reads_test_labels": attacker.reads_test_labels, "digest": digest(perturbation.flips)}
+    attack |= attacker.resolved(clean, budget)
     sections = {"attack": attack, "defense": defense_section(attacked, purified) | trained_with, "metrics": metrics}
     return Outcome(sections, clean, fits, perturbation, attacked, purified)
 

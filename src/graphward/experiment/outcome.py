@@ -7,6 +7,7 @@ from torch_geometric.data import Data
 
 from graphward.attacks.perturbation import Perturbation
 from graphward.defenses.base import Purified
+from graphward.defenses.patch import Patch
 from graphward.training.fitting import Fit
 
 
@@ -19,3 +20,4 @@ class Outcome:
     perturbation: Perturbation | None = None
     attacked: Data | None = None
     purified: Purified | None = None
+    patch: Patch | None = None

@@ -3,9 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from torch_geometric.data import Data
-
-from graphward.attacks.base import Attack
 from graphward.experiment.job import Job
 from graphward.experiment.plan import Plan
 from graphward.support.errors import GraphwardError
@@ -27,14 +24,6 @@ def impossible(cells: Sequence[tuple[Job, Plan]]) -> Iterator[tuple[int, Graphwa
             continue  # a fault in a loader: its jobs will record the traceback
         for index in indices:
             try:
-                _check(cells[index][1], clean)
+                cells[index][1].check(clean)
             except GraphwardError as error:
                 yield index, error
-
-
-def _check(plan: Plan, clean: Data) -> None:
-    budget = 0
-    if isinstance(plan.attack, Attack):
-        budget = plan.attack.budget(clean, plan.rate)
-        plan.attack.check(clean, budget)
-    plan.defense.check(clean, budget)

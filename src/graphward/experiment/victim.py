@@ -38,11 +38,13 @@ class Architecture:
         """Build the model once, so that a wrong setting is refused before the attack."""
         try:
             with torch.random.fork_rng(devices=[]):
-                self.make_model(in_channels=node_features(data).shape[1], out_channels=class_count(data))
+                model = self.make_model(in_channels=node_features(data).shape[1], out_channels=class_count(data))
         except TypeError as error:
             raise GraphwardError(
                 f"Cannot build the model from in_channels, out_channels and its config: {error}"
             ) from error
+        if callable(check := getattr(model, "check", None)):
+            check(data)
 
     def train(self, data: Data) -> list[Fit]:
         """One fit for each repeat, on the device of `data`."""

@@ -33,6 +33,11 @@ def both_directions(pairs: Tensor, num_nodes: int) -> Tensor:
     return pairs_from_keys(keys.sort().values, num_nodes)
 
 
+def unordered_edges(pairs: Tensor) -> Tensor:
+    """An `edge_index` without the cost of sorting: the pairs, then the pairs reversed."""
+    return torch.cat([pairs, pairs.flip(0)], dim=1)
+
+
 def locate(pairs: Tensor, edge_index: Tensor, num_nodes: int) -> Tensor:
     """For each column of `edge_index`, its position among the sorted `pairs`, or -1."""
     known, wanted = pair_keys(pairs, num_nodes), pair_keys(edge_index, num_nodes)
@@ -40,6 +45,12 @@ def locate(pairs: Tensor, edge_index: Tensor, num_nodes: int) -> Tensor:
         return torch.full_like(wanted, -1)
     position = torch.searchsorted(known, wanted).clamp_(max=len(known) - 1)
     return position.masked_fill_(known[position] != wanted, -1)
+
+
+def toggled(pairs: Tensor, flips: Tensor, num_nodes: int) -> Tensor:
+    """The sorted pairs that are in just one of the two sets."""
+    keys, counts = torch.cat([pair_keys(pairs, num_nodes), pair_keys(flips, num_nodes)]).unique(return_counts=True)
+    return pairs_from_keys(keys[counts == 1], num_nodes)
 
 
 def degrees(pairs: Tensor, num_nodes: int) -> Tensor:

@@ -139,3 +139,9 @@ class _Product(torch.autograd.Function):
             ctx.matrix.pattern.sampled_product(grad, *ctx.saved_tensors) if needs_values else None,
             ctx.matrix.T.times(grad) if needs_dense else None,
         )
+
+
+def row_products(left: Tensor, right: Tensor, pairs: Tensor) -> Tensor:
+    """left[u] · right[v] for each column (u, v) of `pairs`, in any order, without gathering the rows."""
+    pattern, order = Pattern.sorting(pairs[0], pairs[1], (len(left), len(right)))
+    return left.new_empty(len(order)).index_copy_(0, order, pattern.sampled_product(left, right))

@@ -1,0 +1,8 @@
+# @package attack
+# DeepRobust's DICE. Needs the deeprobust extra.
+_target_: graphward.attacks.DeepRobustAttack
+rate: 0.05
+seed: 0
+method: DICE
+options: {}
+attack_options: {}

@@ -1,0 +1,8 @@
+# @package attack
+# DeepRobust's MetaApprox. Needs the deeprobust extra.
+_target_: graphward.attacks.DeepRobustAttack
+rate: 0.05
+seed: 0
+method: MetaApprox
+options: {lambda_: 0}
+attack_options: {ll_constraint: false}

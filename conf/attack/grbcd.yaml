@@ -1,0 +1,11 @@
+# Greedy flips from random blocks of pairs. Linear in the edges.
+_target_: graphward.attacks.GRBCD
+rate: 0.05
+adaptive: false  # true: made against the defended model itself
+seed: 0
+nodes: test  # test, train, unlabelled or all
+labels: predicted  # or ground_truth, which reads test labels
+loss: probability_margin  # or cross_entropy, masked_cross_entropy, cw, tanh_margin
+temperature: 2.0
+epochs: 125
+block_size: auto

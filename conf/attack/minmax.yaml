@@ -1,0 +1,11 @@
+# PGD against a GCN that retrains as it is attacked.
+_target_: graphward.attacks.MinMax
+rate: 0.05
+seed: 0
+nodes: train  # test, train, unlabelled or all
+labels: predicted  # or ground_truth, which reads test labels
+loss: cross_entropy
+temperature: 1.0
+epochs: 200
+lr: 0.2  # times the budget
+support: 20  # non-zero entries kept, for each flip of the budget

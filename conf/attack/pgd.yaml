@@ -1,0 +1,11 @@
+# Projected gradient ascent over all pairs, against a GCN.
+_target_: graphward.attacks.PGD
+rate: 0.05
+seed: 0
+nodes: test  # test, train, unlabelled or all
+labels: predicted  # or ground_truth, which reads test labels
+loss: probability_margin  # or cross_entropy, masked_cross_entropy, cw, tanh_margin
+temperature: 2.0
+epochs: 200
+lr: 0.2  # times the budget
+support: 20  # non-zero entries kept, for each flip of the budget

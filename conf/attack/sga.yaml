@@ -1,0 +1,8 @@
+# SGA: gradients on the target's neighbourhood.
+_target_: graphward.attacks.SGA
+targets: 100  # a count of random test nodes, a list of nodes, or margin
+flips_per_target: degree  # or a count
+labels: ground_truth  # or predicted, which keeps test labels from the attacker
+adaptive: false  # true: the attacker knows a patch's anchors
+seed: 0
+direct: true  # false flips only the neighbours' edges

@@ -1,0 +1,154 @@
+"""Metattack (Zügner and Günnemann, ICLR 2019): flip the pair whose meta-gradient promises the worst trained model."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+from torch_geometric.data import Data
+
+from graphward.attacks.base import GreedyAttack
+from graphward.attacks.degree_test import DegreeTest
+from graphward.attacks.meta_gradient import InnerProblem, meta_gradient, training_features
+from graphward.attacks.pair_gradient import PairGradient
+from graphward.attacks.surrogate import guessed_labels, train_surrogate
+from graphward.graph.adjacency import adjacency, gcn_adjacency
+from graphward.graph.edges import degrees, locate, pairs_of, toggled, unordered_edges
+from graphward.graph.features import Matrix, compact, node_features, scale_rows
+from graphward.graph.labels import class_count, require_split
+from graphward.models.linear_gcn import LinearGCN
+from graphward.support.errors import GraphwardError, check_count, check_flag, check_number
+from graphward.support.memory import require_memory
+
+# Inner training with lr 0.1 learns, and does not diverge, when SᵀS / |train| has its top eigenvalue in this range.
+_CURVATURE = (0.5, 8.0)
+# `auto` makes one flip a gradient up to this many nodes, and beyond them one for every so many edges.
+_SMALL_GRAPH, _EDGES_PER_FLIP = 4000, 5000
+
+
+@dataclass(kw_only=True)
+class Metattack(GreedyAttack):
+    """`train_weight` is the paper's λ: 0 is Meta-Self, 1 is Meta-Train. One flip a gradient is the published attack."""
+
+    train_weight: float = 0.0
+    flips_per_gradient: int | str = "auto"
+    degree_test: bool = False
+    hidden: int = 16
+    steps: int = 100
+    lr: float = 0.1
+    momentum: float = 0.9
+    rescale_features: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("attack.train_weight", self.train_weight, 0, 1, ends="[]")
+        check_number("attack.lr", self.lr, ends="()")
+        check_number("attack.momentum", self.momentum, 0, 1)
+        check_count("attack.hidden", self.hidden, 1)
+        check_count("attack.steps", self.steps, 1)
+        check_flag("attack.degree_test", self.degree_test)
+        check_flag("attack.rescale_features", self.rescale_features)
+        if self.flips_per_gradient != "auto":
+            check_count("attack.flips_per_gradient", self.flips_per_gradient, 1)
+
+    def check(self, data: Data, budget: int) -> None:
+        super().check(data, budget)
+        require_split(data, "Metattack")
+        train, width = int(data.train_mask.sum()), node_features(data).shape[1]
+        size = 4 * train * (4 * data.num_nodes + 4 * train + 3 * width)
+        require_memory(size, f"Metattack on {data.num_nodes:,} nodes", "Use attack=prbcd or attack=grbcd.")
+
+    def resolved(self, data: Data, budget: int) -> dict[str, Any]:
+        scaled = 1 if data.num_nodes <= _SMALL_GRAPH else math.ceil(pairs_of(data).shape[1] / _EDGES_PER_FLIP)
+        return {"flips_per_gradient": max(scaled, 1) if self.flips_per_gradient == "auto" else self.flips_per_gradient}
+
+    def rounds(self, data: Data, flips: Tensor) -> Iterator[Tensor]:
+        problem = self.inner_problem(data, guessed_labels(train_surrogate(LinearGCN, data, self.seed), data))
+        nodes, clean = data.num_nodes, pairs_of(data)
+        batch = self.resolved(data, 0)["flips_per_gradient"]
+        test = DegreeTest(degrees(clean, nodes)) if self.degree_test else None
+        while True:
+            pairs = toggled(clean, flips, nodes)
+            # Seeded by the flips so far, so that a resumed attack goes on as an unbroken one would.
+            weights = self.initial_weights(problem, (self.seed, flips.shape[1]))
+            gradient = meta_gradient(problem, gcn_adjacency(unordered_edges(pairs), None, nodes), *weights)
+            chosen = _best_flips(gradient, pairs, flips, nodes, batch, test)
+            if chosen.shape[1] == 0:
+                return
+            flips = torch.cat([flips, chosen], dim=1)
+            yield flips
+
+    def inner_problem(self, data: Data, labels: Tensor) -> InnerProblem:
+        train, x = data.train_mask.nonzero().flatten(), compact(node_features(data))
+        share = torch.where(
+            data.train_mask, self.train_weight / len(train), (1 - self.train_weight) / (len(labels) - len(train))
+        )
+        x = _rescaled(x, data, train) if self.rescale_features else x
+        targets = one_hot(labels, class_count(data)).float()
+        return InnerProblem(x, train, targets, share, self.steps, self.lr, self.momentum)
+
+    def initial_weights(self, problem: InnerProblem, seed: tuple[int, int]) -> list[Tensor]:
+        generator = np.random.default_rng(seed)
+        shapes = [(problem.x.shape[1], self.hidden), (self.hidden, problem.targets.shape[1])]
+        weights = [generator.uniform(-1, 1, shape) / math.sqrt(shape[1]) for shape in shapes]
+        return [torch.from_numpy(weight).to(problem.targets) for weight in weights]
+
+
+def _rescaled(x: Matrix, data: Data, train: Tensor) -> Matrix:
+    """The same features in a unit that suits the inner learning rate. Those of Cora and Citeseer already do."""
+    features = training_features(gcn_adjacency(data.edge_index, None, data.num_nodes), x, train).double()
+    curvature = float(torch.linalg.eigvalsh(features.T @ features)[-1]) / len(train)
+    if not curvature > 0:
+        raise GraphwardError("Metattack has nothing to train on: the features around all training nodes are zero.")
+    wanted = min(max(curvature, _CURVATURE[0]), _CURVATURE[1])
+    return scale_rows(x, torch.full((x.shape[0],), math.sqrt(wanted / curvature), device=train.device))
+
+
+def _best_flips(
+    gradient: PairGradient, pairs: Tensor, flipped: Tensor, nodes: int, count: int, test: DegreeTest | None
+) -> Tensor:
+    """Up to `count` allowed flips, best first. No pair is flipped back, and no deletion isolates a node."""
+    if not gradient.row_bounds.isfinite().all():
+        raise GraphwardError("Metattack's gradient is not finite. Check the features, or lower attack.lr.")
+    degree = degrees(pairs, nodes)
+    allowed = (degree[pairs] > 1).all(0)
+    reinserted = locate(pairs, flipped, nodes)
+    allowed[reinserted[reinserted >= 0]] = False
+    if test is not None:
+        allowed &= test.allows(degree, degree[pairs[0]], degree[pairs[1]], -1)
+        distinct, kind = degree.unique(return_inverse=True)
+        noticeable = ~test.allows(degree, distinct[:, None], distinct, 1)
+    best = pairs[:, allowed]
+    scores, top = (-gradient.on_pairs(best)).topk(min(count, best.shape[1]))
+    best = best[:, top]
+
+    def floor() -> float:
+        return float(scores[-1]) if len(scores) == count else -math.inf
+
+    barred = adjacency(unordered_edges(torch.cat([pairs, flipped], dim=1)), None, nodes)
+    for block_nodes, block in gradient.scan(barred, floor):
+        if test is not None:
+            block.masked_fill_(noticeable[:, kind[block_nodes]][kind], -torch.inf)
+        # The best entries lie in the best rows, which are far cheaper to find.
+        rows = block.amax(1).topk(min(count, nodes)).indices
+        row, column = (block[rows] > floor()).nonzero(as_tuple=True)
+        scores = torch.cat([scores, block[rows[row], column]])
+        scores, top = scores.topk(min(count, len(scores)))
+        best = torch.cat([best, torch.stack([rows[row], block_nodes[column]])], dim=1)[:, top]
+    return best if count == 1 else _jointly_allowed(best, locate(pairs, best, nodes) >= 0, degree, test)
+
+
+def _jointly_allowed(flips: Tensor, deletes: Tensor, degree: Tensor, test: DegreeTest | None) -> Tensor:
+    """Flips that are each allowed alone may not be so together."""
+    kept = []
+    for index, (ends, is_deletion) in enumerate(zip(flips.T, deletes.tolist(), strict=True)):
+        change = -1 if is_deletion else 1
+        first, second = degree[ends]
+        if min(first, second) + change > 0 and (test is None or test.allows(degree, first, second, change)):
+            degree[ends] += change
+            kept.append(index)
+    return flips[:, kept]

@@ -1,0 +1,82 @@
+"""A loss's gradient for all node pairs, kept as factors and searched without an n x n array.
+
+With G = dÂ + dÂᵀ and d̃ the degrees with loops, the gradient for pair (i, j) is
+G_ij / sqrt(d̃_i d̃_j) + t_i + t_j, where t_i = -Σ_k G_ik Â_ik / (2 d̃_i) is the effect of node i's degree.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from graphward.graph.sparse import SparseMatrix, row_products
+
+_BLOCK = 64
+
+
+class PairGradient:
+    """dÂ = left @ right.T, plus `sparse @ dense.T` for each of `terms`, whose sparse factors are non-negative.
+
+    The dense factors of `terms` are scaled in place.
+    """
+
+    def __init__(
+        self,
+        normalised: SparseMatrix,
+        left: Tensor,
+        right: Tensor,
+        terms: Sequence[tuple[SparseMatrix, Tensor]] = (),
+    ) -> None:
+        pattern = normalised.pattern
+        inverse_degree = normalised.values[pattern.row == pattern.col]
+        scale = inverse_degree.sqrt()
+        through_degree = (left * (normalised @ right) + right * (normalised @ left)).sum(1)
+        for sparse, dense in terms:
+            weighted = _sampled(sparse, dense, pattern.row, pattern.col) * normalised.values
+            through_degree.index_add_(0, pattern.row, weighted).index_add_(0, pattern.col, weighted)
+        through_degree *= -inverse_degree / 2
+
+        # The gradient is D + Dᵀ, with D = left @ right.T + Σ sparse @ dense.T in these scaled factors.
+        left = torch.cat([left * scale[:, None], through_degree[:, None]], dim=1)
+        right = torch.cat([right * scale[:, None], torch.ones_like(scale)[:, None]], dim=1)
+        self.left, self.right = torch.cat([left, right], dim=1), torch.cat([right, left], dim=1)
+        self.terms = [(sparse.scaled(scale), dense.mul_(scale[:, None])) for sparse, dense in terms]
+        self.row_bounds = torch.maximum(left * right.amax(0), left * right.amin(0)).sum(1)
+        for sparse, dense in self.terms:
+            self.row_bounds += (sparse @ dense.amax(0)[:, None]).flatten()
+
+    def on_pairs(self, pairs: Tensor) -> Tensor:
+        first, second = pairs
+        values = row_products(self.left, self.right, pairs)
+        for sparse, dense in self.terms:
+            values += _sampled(sparse, dense, first, second) + _sampled(sparse, dense, second, first)
+        return values
+
+    def scan(self, barred: SparseMatrix, floor: Callable[[], float]) -> Iterator[tuple[Tensor, Tensor]]:
+        """Blocks of nodes with their n x block gradients; each pair stands once, and is -inf if it is in `barred`.
+
+        Nodes come in falling order of an upper bound, and the scan ends when no pair left can exceed `floor()`.
+        """
+        bounds, order = self.row_bounds.sort(descending=True, stable=True)
+        for start in range(0, len(order), _BLOCK):
+            if 2 * float(bounds[start]) <= floor():
+                return
+            nodes = order[start : start + _BLOCK]
+            block = self.right @ self.left[nodes].T
+            for sparse, dense in self.terms:
+                own = sparse.rows(nodes)
+                used = own.pattern.col.unique()
+                block.addmm_(dense.index_select(1, used), own.to_dense()[:, used].T)
+                torch.addmm(block, sparse.csr, dense[nodes].T.contiguous(), out=block)
+            block.index_fill_(0, order[:start], -torch.inf)
+            block[nodes] += block.new_full((len(nodes),) * 2, -torch.inf).triu_()
+            taken = barred.rows(nodes).pattern
+            block[taken.col, taken.row] = -torch.inf
+            yield nodes, block
+
+
+def _sampled(sparse: SparseMatrix, dense: Tensor, rows: Tensor, cols: Tensor) -> Tensor:
+    """The entries of sparse @ dense.T at the given positions."""
+    entries = sparse.rows(rows)
+    position = cols.index_select(0, entries.pattern.row) * dense.shape[1] + entries.pattern.col
+    return entries.with_values(entries.values * dense.take(position)).row_sums()

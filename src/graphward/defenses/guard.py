@@ -1,0 +1,59 @@
+"""GUARD (Li et al., CIKM 2023), and its two baselines: anchors are the nodes that an attacker would link to."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import Data
+
+from graphward.defenses.patch import PatchDefense
+from graphward.graph.edges import degrees, pairs_of
+from graphward.graph.features import node_features
+from graphward.graph.labels import require_split
+from graphward.models.linear_gcn import LinearGCN, class_evidence
+from graphward.support.errors import GraphwardError, check_choice, check_number
+from graphward.training.fitting import fit
+from graphward.training.recipe import Recipe
+
+
+@dataclass(kw_only=True)
+class Guard(PatchDefense):
+    """I(v) = (max_c Q[v, c] - Σ_c π_c Q[v, c]) / d_v^α, with Q = X W and π the classes' shares of the training nodes.
+
+    `weights` says whose W it is: that of a linear `surrogate` trained for the purpose, or of a linear `victim`.
+    """
+
+    alpha: float = 2.0
+    weights: str = "surrogate"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("defense.alpha", self.alpha)
+        check_choice("defense.weights", self.weights, ("surrogate", "victim"))
+
+    def node_scores(self, data: Data, victim: nn.Module | None) -> Tensor:
+        require_split(data, "GUARD")
+        if self.weights == "surrogate":
+            victim = fit(LinearGCN, data, Recipe(epochs=100), seed=self.seed).model
+        elif victim is None:
+            raise GraphwardError('Guard(weights="victim") needs the trained model: call fit(data, model).')
+        evidence = class_evidence(victim, node_features(data))
+        shares = torch.bincount(data.y[data.train_mask], minlength=evidence.shape[1]) / data.train_mask.sum()
+        degree = degrees(pairs_of(data), data.num_nodes).clamp(min=1)
+        return (evidence.amax(1) - evidence @ shares) / degree.double() ** self.alpha
+
+
+@dataclass(kw_only=True)
+class GuardDegree(PatchDefense):
+    """The nodes of smallest degree."""
+
+    def node_scores(self, data: Data, victim: nn.Module | None) -> Tensor:
+        return -degrees(pairs_of(data), data.num_nodes)
+
+
+@dataclass(kw_only=True)
+class GuardRandom(PatchDefense):
+    """Nodes drawn uniformly: all are tied."""
+
+    def node_scores(self, data: Data, victim: nn.Module | None) -> Tensor:
+        return torch.zeros(data.num_nodes, device=data.edge_index.device)

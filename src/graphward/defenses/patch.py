@@ -1,0 +1,84 @@
+"""A universal patch: a fixed set of anchor nodes, cut off from whichever node is being classified."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import Data
+from torch_geometric.utils import index_to_mask
+
+from graphward.graph.edges import keep_edges, share_of
+from graphward.graph.labels import hide_test_labels
+from graphward.graph.randomness import ascending_with_random_ties
+from graphward.support.errors import GraphwardError, check_count
+from graphward.support.files import atomic_write, reading
+from graphward.support.folders import PathLike
+
+FORMAT = 1
+# The paper's 200 anchors on Cora, and about its 10,000 on arXiv and 20,000 on Reddit.
+_AUTO_SHARE = 0.08
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    anchors: Tensor
+    num_nodes: int
+
+    @cached_property
+    def is_anchor(self) -> Tensor:
+        """The paper's patch vector p."""
+        return index_to_mask(self.anchors.cpu(), self.num_nodes)
+
+    def apply(self, data: Data, node: int) -> Data:
+        """A shallow copy without the edges between `node` and the anchors. It serves to classify that node alone."""
+        if data.num_nodes != self.num_nodes:
+            raise GraphwardError(f"This patch is for a graph of {self.num_nodes:,} nodes, not {data.num_nodes:,}.")
+        if not 0 <= node < self.num_nodes:
+            raise GraphwardError(f"Node {node} is outside 0 to {self.num_nodes - 1}.")
+        ends = data.edge_index
+        cut = ((ends == node) & self.is_anchor.to(ends.device)[ends].flip(0)).any(0)
+        return keep_edges(data, ~cut | (ends[0] == ends[1]))
+
+    def save(self, path: PathLike) -> None:
+        with atomic_write(path) as file:
+            np.savez(file, graphward_patch_format=FORMAT, anchors=self.anchors.cpu().numpy(), nodes=self.num_nodes)
+
+    @staticmethod
+    def load(path: PathLike) -> "Patch":
+        with reading(path, "a saved patch"), Path(path).open("rb") as file:
+            stored = np.load(file)
+            if int(stored["graphward_patch_format"]) > FORMAT:
+                raise GraphwardError(f"{path} was written by a later Graphward. Upgrade to read it.")
+            return Patch(torch.from_numpy(stored["anchors"]), int(stored["nodes"]))
+
+
+@dataclass(kw_only=True)
+class PatchDefense(ABC):
+    """Write `node_scores`; the `k` highest nodes become the anchors. `auto` is 8% of the nodes."""
+
+    k: int | str = "auto"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_count("defense.seed", self.seed)
+        if self.k != "auto":
+            check_count("defense.k", self.k)
+
+    @abstractmethod
+    def node_scores(self, data: Data, victim: nn.Module | None) -> Tensor:
+        """How useful each node is to an attacker. Test labels are hidden."""
+
+    def check(self, data: Data) -> None:
+        if self.k != "auto" and int(self.k) > data.num_nodes:
+            raise GraphwardError(f"defense.k={self.k} is more than the graph's {data.num_nodes:,} nodes.")
+
+    def fit(self, data: Data, victim: nn.Module | None = None) -> Patch:
+        """Choose the anchors, once, on the graph as it is before any attack."""
+        self.check(data)
+        k = max(1, share_of(data.num_nodes, _AUTO_SHARE)) if self.k == "auto" else int(self.k)
+        ranking = ascending_with_random_ties(-self.node_scores(hide_test_labels(data), victim), self.seed)
+        return Patch(ranking[:k], data.num_nodes)
