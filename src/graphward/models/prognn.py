@@ -16,7 +16,7 @@ from graphward.support.errors import GraphwardError, check_choice, check_count, 
 from graphward.support.memory import require_memory
 
 # The n x n matrices that training holds at its peak, the decomposition's workspace included.
-_MATRICES = 13
+_MATRICES = 18
 
 
 class ProGNN(nn.Module):

@@ -20,14 +20,19 @@ from graphward.graph.features import node_features
 from graphward.graph.labels import class_count, hide_test_labels, require_split
 from graphward.graph.randomness import seeded
 from graphward.graph.reuse import fixed_inputs
+from graphward.models.deeprobust import DeepRobustModel
 from graphward.models.prognn import ProGNN
 from graphward.support.errors import GraphwardError
 from graphward.support.progress import progress
 from graphward.training.module import Epoch, NodeClassifier
 from graphward.training.prognn import GraphLearner
 from graphward.training.recipe import Recipe
+from graphward.training.self_training import SelfTrainer
 
 ModelFactory = Callable[..., nn.Module]
+
+# Models that gradient descent on a loss does not train alone.
+_STRATEGIES: dict[type, type[NodeClassifier]] = {ProGNN: GraphLearner, DeepRobustModel: SelfTrainer}
 
 _DEFAULT_SETTINGS = {
     "devices": 1,
@@ -77,7 +82,7 @@ def _prepare(model: Any, data: Data) -> None:
 
 
 def _strategy(model: nn.Module) -> type[NodeClassifier]:
-    return GraphLearner if isinstance(model, ProGNN) else NodeClassifier
+    return next((module for kind, module in _STRATEGIES.items() if isinstance(model, kind)), NodeClassifier)
 
 
 @contextmanager

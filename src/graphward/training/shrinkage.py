@@ -20,14 +20,14 @@ class SingularValueShrinkage:
         self.threshold = threshold
         self.tracking = tracking
         self.basis: Tensor | None = None
+        self.precision = torch.float32
 
     def __call__(self, matrix: Tensor) -> Tensor:
         """Overwrites `matrix`."""
         left = None if self.basis is None else torch.linalg.qr(matrix @ self.basis).Q
         projected = matrix if left is None else left.T @ matrix
-        # The eigenvectors of the Gram matrix cost a third of an SVD.
-        squares, vectors = torch.linalg.eigh(projected @ projected.T)
-        self.rank = rank = int((squares > self.threshold**2).sum())
+        squares, vectors = self._gram_eigenpairs(projected)
+        rank = int((squares > self.threshold**2).sum())
         width = rank + max(_LEAST_MARGIN, int(_MARGIN * rank))
         track = self.tracking and width <= _WIDEST * len(matrix)
         values, vectors = squares.flip(0)[:rank].sqrt(), vectors.flip(1)[:, : width if track else rank]
@@ -35,6 +35,15 @@ class SingularValueShrinkage:
         self.basis = _widened(right.T, width) if track else None
         shrunk = vectors[:, :rank] * (1 - self.threshold / values)
         return torch.mm(shrunk if left is None else left @ shrunk, right[:rank], out=matrix)
+
+    def _gram_eigenpairs(self, matrix: Tensor) -> tuple[Tensor, Tensor]:
+        """A third of the cost of an SVD; but squares of large singular values drown the small ones in rounding."""
+        rows = matrix.to(self.precision)
+        squares, vectors = torch.linalg.eigh(rows @ rows.T)
+        if self.precision == torch.float32 and squares[-1] * torch.finfo().eps > self.threshold**2 / 2:
+            self.precision = torch.float64
+            return self._gram_eigenpairs(matrix)
+        return squares.to(matrix.dtype), vectors.to(matrix.dtype)
 
 
 def _widened(basis: Tensor, width: int) -> Tensor:
