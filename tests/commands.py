@@ -108,7 +108,7 @@ def with_probe(folder):
     module = f"probe_{abs(hash(folder))}"  # a name of its own, since a process imports each once
     (folder / "mine/model").mkdir(parents=True)
     (folder / f"mine/{module}.py").write_text(_SCRIPT)
-    settings = f"_target_: {module}.Probe\ntag: 0\nraises: []\ntraining: {{epochs: 3}}\n"
+    settings = f"_target_: {module}.Probe\ntag: 0\nraises: []\ntraining: {{epochs: 3, lr: 0.01}}\n"
     (folder / "mine/model/probe.yaml").write_text(settings)
     return ("--config-dir", "mine", *TINY, "model=probe", "defense=none", "baselines=false")
 

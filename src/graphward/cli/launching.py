@@ -15,20 +15,20 @@ from omegaconf import DictConfig
 
 @dataclass(frozen=True)
 class Contained:
-    """The task, with a failure turned into NaN: it is on disk, and not every exception can be pickled."""
+    """The task, with a failure turned into None: it is on disk, and not every exception can be pickled."""
 
     task: TaskFunction
     stop_file: Path | None = None  # made by the first failure, after which no cell starts
 
-    def __call__(self, config: DictConfig) -> float:
+    def __call__(self, config: DictConfig) -> float | None:
         if self.stop_file and self.stop_file.exists():
-            return math.nan
+            return None
         try:
             return self.task(config)
         except Exception:
             if self.stop_file:
                 self.stop_file.touch()
-            return math.nan
+            return None
 
 
 @dataclass(frozen=True)

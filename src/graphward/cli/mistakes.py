@@ -22,6 +22,8 @@ def explain(error: BaseException) -> str:
         return str(error)
     if isinstance(error, MissingMandatoryValue):
         return f"{error.full_key} needs a value. Add {error.full_key}=... to the command."
+    if isinstance(error, OmegaConfBaseException) and error.full_key:
+        return f"{error.full_key}: {str(error).splitlines()[0]}"
     if isinstance(error, MissingConfigException) and (message := _missing_option(error)):
         return message
     if isinstance(error, OverrideParseException):
@@ -38,7 +40,7 @@ def explain(error: BaseException) -> str:
 
 def unknown_setting(key: str, known: list[str]) -> str:
     # Compared by their last words, since any two keys of a group have much in common.
-    names = {each.rpartition(".")[2]: each for each in known}
+    names = {each.rpartition(".")[2]: each for each in known if not each.endswith("_target_")}
     word = key.split(".")[min(key.count("."), known[0].count(".") if known else 0)]
     hint = re.sub(r"\w+(?=\?)", lambda name: names[name[0]], suggestion(word, names))
     return f"{key} is not a setting of the chosen options.{hint or ' Add --cfg job to list the settings.'}"

@@ -10,9 +10,8 @@ from hydra_plugins.hydra_optuna_sweeper.optuna_sweeper import OptunaSweeper
 from omegaconf import DictConfig
 
 from graphward.cli.launching import Contained, thread_limit
-from graphward.cli.sweep import describe_failure
+from graphward.cli.sweep import describe_failures
 from graphward.experiment.record import FILE_NAME, Record, read_record
-from graphward.support.errors import GraphwardError
 
 
 def search(context: HydraContext, task: TaskFunction, master: DictConfig, arguments: list[str], **options: Any) -> None:
@@ -20,17 +19,16 @@ def search(context: HydraContext, task: TaskFunction, master: DictConfig, argume
     sweeper.setup(hydra_context=context, task_function=Contained(task), config=master)
     folder = Path(master.hydra.sweep.dir)
     earlier = _failures(folder)
+    stopped = ""
     try:
         with env_override(thread_limit(master, options["n_jobs"])):
             sweeper.sweep(arguments)
-    except ValueError as error:
-        # Optuna raises this when it has no best trial to name, and the failures below then say why.
-        if _failures(folder) == earlier:
-            raise GraphwardError(f"The search stopped: {error}") from error
+    except ValueError as error:  # as when every trial failed, and Optuna has no best one to name
+        stopped = f" The search stopped: {error}"
     failures = {place: record for place, record in _failures(folder).items() if record != earlier.get(place)}
-    if failures:
-        lines = [describe_failure(place.name, record["error"], place) for place, record in failures.items()]
-        sys.exit("\n".join([*lines, f"Error: {len(lines):,} trial(s) failed."]))
+    if failures or stopped:
+        lines = describe_failures((place.name, record["error"], place) for place, record in failures.items())
+        sys.exit("\n".join([*lines, f"Error: {len(failures):,} trial(s) failed.{stopped}"]))
 
 
 def _failures(folder: Path) -> dict[Path, Record]:

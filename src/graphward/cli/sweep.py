@@ -3,6 +3,8 @@
 import logging
 import sys
 import uuid
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
     from graphward.experiment.plan import Plan
 
 log = logging.getLogger("graphward")
+
+_MOST_LISTED = 10
 
 
 @dataclass
@@ -56,7 +60,7 @@ class Sweep:
             key=lambda cell: (cell.job.folder / "job.log").exists(),
         )
         print(
-            f"{len(cells):,} cells: {len(cells) - len(pending):,} finished earlier, {len(runnable):,} to run"
+            f"{len(cells):,} cell{'s' * (len(cells) > 1)}: {len(cells) - len(pending):,} finished earlier, {len(runnable):,} to run"
             + (f", {len(refused):,} impossible" if refused else ""),
             flush=True,
         )
@@ -93,28 +97,37 @@ class Sweep:
         from graphward.experiment.plan import make_plan
         from graphward.experiment.stamp import stamp
 
-        pending = []
-        mistakes: dict[str, Cell] = {}
+        pending, mistakes = [], []
         for cell in progress(cells, "Checking cells"):
             try:
                 check_logger(cell.job.config["logger"])
                 if not Store(cell.job).finished(stamp(cell.job)):
                     pending.append((cell, make_plan(cell.job)))
             except GraphwardError as error:
-                mistakes.setdefault(str(error), cell)
+                mistakes.append((cell, error))
         if mistakes:
-            raise GraphwardError("\n".join(f"{error} (In {self._label(cell)})" for error, cell in mistakes.items()))
+            raise GraphwardError("\n".join(self._by_reason(mistakes)))
         return pending
 
     def _refused(self, pending: list[tuple[Cell, "Plan"]]) -> dict[int, GraphwardError]:
         from graphward.experiment.preflight import impossible
 
         refused = dict(impossible([(cell.job, plan) for cell, plan in pending])) if self.check_graphs else {}
-        for index, error in refused.items():
-            if self.fail_fast:
-                raise GraphwardError(f"{error} (In {self._label(pending[index][0])})")
-            log.warning("Impossible: %s: %s", self._label(pending[index][0]), error)
+        reasons = self._by_reason((pending[index][0], error) for index, error in refused.items())
+        if reasons and self.fail_fast:
+            raise GraphwardError("\n".join(reasons))
+        for reason in reasons:
+            log.warning("Impossible: %s", reason)
         return refused
+
+    def _by_reason(self, faults: Iterable[tuple[Cell, GraphwardError]]) -> list[str]:
+        cells = defaultdict(list)
+        for cell, error in faults:
+            cells[str(error)].append(cell)
+        return [
+            f"{reason} (In {self._label(first)}{f' and {len(others):,} more' if others else ''})"
+            for reason, (first, *others) in cells.items()
+        ]
 
     def _launch(self, cells: list[Cell]) -> None:
         stop_file = Path(self.master.hydra.sweep.dir, f".stop-{uuid.uuid4().hex}").absolute()
@@ -133,21 +146,27 @@ class Sweep:
 
     def _conclude(self, pending: list[Cell], before: list[Any], total: int) -> None:
         """Only the records are believed: Slurm calls a job that raised "completed"."""
-        problems = []
+        failures, unfinished = [], []
         for cell, earlier in zip(pending, before, strict=True):
             record, folder = Store(cell.job).latest()
             if record is None or record == earlier:
-                problems.append(f"unfinished: {self._label(cell)}")
+                unfinished.append(f"Unfinished: {self._label(cell)}")
             elif record["status"] != "ok":
-                problems.append(describe_failure(self._label(cell), record["error"], folder))
-        folder = Path(self.master.hydra.sweep.dir)
-        print(f"{total - len(problems):,} of {total:,} cells are finished, in {folder}", flush=True)
-        if problems:
+                failures.append((self._label(cell), record["error"], folder))
+        folder, lacking = Path(self.master.hydra.sweep.dir), len(failures) + len(unfinished)
+        print(f"{total - lacking:,} of {total:,} cells are finished, in {folder}", flush=True)
+        if lacking:
             again = "the command" if self.master.name is not None else f"the command with name={folder.name}"
-            sys.exit(
-                "\n".join([*problems, f"Error: {len(problems):,} cell(s) have no result. Repeat {again} to retry."])
-            )
+            verdict = f"Error: {lacking:,} cell(s) have no result. Repeat {again} to try them again."
+            sys.exit("\n".join([*describe_failures(failures), *unfinished[:_MOST_LISTED], verdict]))
 
 
-def describe_failure(label: str, error: str, folder: Path) -> str:
-    return f"failed: {label}\n    {error.strip().partition(chr(10))[0]}\n    {folder / FILE_NAME}"
+def describe_failures(failures: Iterable[tuple[str, str, Path]]) -> Iterator[str]:
+    """From each failure's label, error and folder. Those with the same error are listed together."""
+    places = defaultdict(list)
+    for label, error, folder in failures:
+        places[error.strip().partition("\n")[0]].append(f"  {label}  ({folder / FILE_NAME})")
+    for error, lines in places.items():
+        yield from (f"Failed: {error}", *lines[:_MOST_LISTED])
+        if len(lines) > _MOST_LISTED:
+            yield f"  and {len(lines) - _MOST_LISTED:,} more, which graphward-report lists"

@@ -10,7 +10,7 @@ from graphward.graph.edges import locate, pairs_of
 
 BINS = 50
 # Talos scores have a long upper tail, which would leave most edges in the first bin. The last bin takes it.
-_TOP_QUANTILE = 0.95
+_TOP_QUANTILE = 0.99
 
 
 def detection_section(outcome: Outcome) -> dict[str, Any] | None:

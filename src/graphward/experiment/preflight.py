@@ -21,9 +21,11 @@ def impossible(cells: Sequence[tuple[Job, Plan]]) -> Iterator[tuple[int, Graphwa
             yield from ((index, error) for index in indices)
             continue
         except Exception:
-            continue  # a fault in a loader: its jobs will record the traceback
+            continue  # a fault in a method, here or below: its job will record the traceback
         for index in indices:
             try:
                 cells[index][1].check(clean)
             except GraphwardError as error:
                 yield index, error
+            except Exception:
+                continue

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from graphward.experiment.cell import cell_name, flatten, is_clean
-from graphward.experiment.record import FILE_NAME, Record
+from graphward.experiment.record import FILE_NAME, Record, headline
 from graphward.support.errors import GraphwardError, check_choice, check_number, suggestion
 
 if TYPE_CHECKING:
@@ -111,6 +111,9 @@ def _fill(run: "Run", record: Record, folder: Path, outcome: "Outcome | None") -
         reached = [history[epoch] for history in histories if epoch < len(history)]
         curves = zip(reached[0]._fields, zip(*reached, strict=True), strict=True)
         run.log({"epoch": epoch} | {f"curves/{name}": sum(values) / len(values) for name, values in curves})
+    if record["status"] == "ok":
+        # One point a run: a line plot that groups the runs by victim joins them into curves.
+        run.log({"rate": run.config["rate"], "accuracy": record["metrics"][f"{headline(record)}_accuracy"]})
     if histogram := record.get("detection", {}).get("histogram"):
         edges, groups = histogram["edges"], ("inserted", "honest")
         run.log({f"edge_scores/{group}": wandb.Histogram(np_histogram=(histogram[group], edges)) for group in groups})

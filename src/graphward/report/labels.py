@@ -38,7 +38,7 @@ def distinct_labels(things: Mapping[str, Settings], group: str) -> dict[str, str
     namesakes: dict[str, dict[str, Settings]] = defaultdict(dict)
     for key, settings in things.items():
         namesakes[settings[group]][key] = settings
-    labels = {}
+    labels: dict[str, str] = {}
     for name, members in namesakes.items():
         telling = {key for key in varying(members.values()) if not key.endswith("_target_")} | {f"{group}.path"}
         labels |= {key: f"{name} {described(settings, telling)}".strip() for key, settings in members.items()}

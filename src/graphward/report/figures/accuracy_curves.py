@@ -20,7 +20,7 @@ _MARKERS = "osD^vPX"
 def panels(results: Results) -> Iterator[Panel]:
     for series, group in groupby(results.rows, lambda row: row.series):
         rows = [row for row in group if any(results.at(row, victim) for victim in results.victims())]
-        rows = [row for row in rows if row.strength is not None]
+        rows = [row for row in rows if isinstance(row.strength, int | float)]
         if len(rows) > 1:
             yield Panel(series.title(with_strength=False), partial(_draw, results, rows))
 

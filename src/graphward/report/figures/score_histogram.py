@@ -29,6 +29,7 @@ def _draw(detection: dict[str, Any], axes: Axes) -> None:
     histogram = detection["histogram"]
     for group, colour in (("honest", "C0"), ("inserted", "C3")):
         axes.stairs(histogram[group], histogram["edges"], fill=True, alpha=0.6, color=colour, label=group)
+    axes.margins(y=0.25)  # room for the legend
     axes.set(xlabel="Edge score", ylabel="Edges")
     measures = (
         f"KS {detection['ks']:.2f}, separation rate {detection['separation_rate']:.0%}, AUROC {detection['auroc']:.2f}"

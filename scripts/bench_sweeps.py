@@ -1,0 +1,71 @@
+"""What a sweep adds to each cell, and how long a large report takes."""
+
+import copy
+import itertools
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import run_cases, timed
+
+from graphward.experiment.record import FILE_NAME, Record, read_record, write_record
+
+TINY = ["dataset.nodes=200", "model.training.epochs=2", "defense.alpha=0.3", "defense.edges_removed=0.2"]
+
+
+def command(module: str, folder: Path, *arguments: str) -> float:
+    """The wall time of a command, from the start of Python."""
+    line = [sys.executable, "-c", f"from graphward.cli.{module} import main; main()", *arguments]
+    environment = os.environ | {"GRAPHWARD_CACHE": str(folder / "cache")}
+    return timed(lambda: subprocess.run(line, cwd=folder, env=environment, check=True, capture_output=True))[0]
+
+
+def records(folder: Path) -> list[Record]:
+    return [record for path in folder.rglob(FILE_NAME) if (record := read_record(path.parent))]
+
+
+def overhead() -> None:
+    """Wall time that no record accounts for. The difference between two sweeps leaves out Python's start."""
+    few, many = 2, 102
+    with tempfile.TemporaryDirectory() as name:
+        folder, extra, again = Path(name), {}, {}
+        for cells in (few, many):
+            sweep = ("-m", *TINY, f"seed=range({cells})", f"name={cells}")
+            wall = command("run", folder, *sweep)
+            extra[cells] = wall - sum(record["seconds"]["total"] for record in records(folder / f"outputs/{cells}"))
+            again[cells] = command("run", folder, *sweep)
+    per_cell, per_skip = ((seconds[many] - seconds[few]) / (many - few) for seconds in (extra, again))
+    print(f"Local sweep: {per_cell:.3f} s of overhead a cell, after {extra[few] - few * per_cell:.1f} s to start")
+    print(f"  start included, over {many} cells: {extra[many] / many:.3f} s a cell")
+    print(f"  repeating it once it is finished: {per_skip:.3f} s a cell", flush=True)
+
+
+def report() -> None:
+    """Copies of one real record, with other settings and accuracies, over a grid that fills every kind of figure."""
+    shares = [step / 20 for step in range(10)]
+    grid = itertools.product(range(5), ("dice", "random"), range(1, 6), ("gcn", "gat"), shares, shares)
+    noise = random.Random(0)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        command("run", folder, *TINY, "repeats=10", "name=real")
+        (real,) = records(folder)
+        for number, (graph, attack, rate, model, alpha, removed) in enumerate(grid):
+            record = copy.deepcopy(real)
+            record["methods"] |= {"dataset": f"graph{graph}", "attack": attack, "model": model}
+            record["graph"]["digest"] = str(graph)
+            record["config"]["attack"]["rate"] = rate / 20
+            record["config"]["defense"] |= {"alpha": alpha, "edges_removed": removed}
+            for part in ("test", "val"):
+                values = [noise.uniform(0.6, 0.8) for _ in range(10)]
+                record["metrics"] |= {f"{part}_accuracies": values, f"{part}_accuracy": sum(values) / 10}
+            write_record(record, folder / "many" / str(number))
+        wall = command("report", folder, "many")
+        figures = len(list(folder.glob("many/report/figures/*.png")))
+    print(f"Report over {number + 1:,} records, with {figures} figures: {wall:.1f} s", flush=True)
+
+
+if __name__ == "__main__":
+    run_cases(overhead, report)

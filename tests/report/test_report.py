@@ -1,0 +1,232 @@
+import copy
+import csv
+import itertools
+import re
+import shutil
+import subprocess
+import sys
+from html.parser import HTMLParser
+from statistics import fmean, pstdev
+
+import pytest
+from commands import FIXED_TALOS, TINY, command, records
+
+from graphward.experiment.record import write_record
+from graphward.report.drawing import kinds
+from graphward.report.results import Results
+from graphward.report.runs import find_runs
+
+ODD = "<script>alert(1)</script> =1+1 _%& $x^{$ \\input{f} | [a](b)\n#"
+
+
+@pytest.fixture(scope="module")
+def real(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("real")
+    assert command(folder, *TINY, *FIXED_TALOS, "baselines=false", "paths.cache=cache").status == 0
+    return next(iter(records(folder).values()))
+
+
+@pytest.fixture
+def add(real, tmp_path):
+    """Writes a real record with other accuracies, and with other values at the given paths."""
+    numbers = itertools.count()
+
+    def write(test=(0.5,), val=0.5, **changes):
+        record, number = copy.deepcopy(real), next(numbers)
+        record["finished"] = f"{number:04}"
+        record["config"]["repeats"] = len(test)
+        for part, values in (("test", test), ("val", [val] * len(test))):
+            record["metrics"] |= {f"{part}_accuracy": fmean(values), f"{part}_accuracy_std": pstdev(values)}
+            record["metrics"][f"{part}_accuracies"] = list(values)
+        for path, value in changes.items():
+            *parents, key = path.split("__")
+            node = record
+            for parent in parents:
+                node = node[parent]
+            node[key] = value
+        if record["status"] != "ok":
+            record = {key: record[key] for key in ("format", "status", "finished", "methods", "config", "error")}
+        write_record(record, tmp_path / "runs" / str(number))
+
+    return write
+
+
+def report(folder, *arguments, figures=0):
+    ended = command(folder, "runs", *arguments, "--max-figures", figures, module="report")
+    assert ended.status == 0, ended.err
+    return ended
+
+
+def table(folder, name="accuracy"):
+    with (folder / f"runs/report/tables/{name}.csv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def means(folder, victim="talos + gcn †", name="accuracy"):
+    return [float(row[f"{victim} mean"]) for row in table(folder, name)]
+
+
+def test_validation_picks_among_settings_and_nothing_is_averaged(add, tmp_path):
+    add([0.9], val=0.6, config__defense__alpha=0.1)
+    add([0.7], val=0.8, config__defense__alpha=0.5)
+    report(tmp_path)
+    assert means(tmp_path) == [70]
+    assert [row["Settings"] for row in table(tmp_path, "settings")] == ["defense.alpha=0.5"]
+    assert [row["Picked"] for row in table(tmp_path, "all_settings")] == ["0", "1"]
+
+
+@pytest.mark.parametrize(
+    ("change", "column", "label"),
+    [
+        ({"graph__digest": "other", "config__split__seed": 1}, "Graph", "synthetic split.seed=1"),
+        ({"graph__digest": "edited"}, "Graph", "synthetic #"),
+        ({"attack__threat": "evasion", "config__threat": "evasion"}, "Threat model", "evasion, transfer"),
+        ({"attack__adaptive": True, "config__attack__adaptive": True}, "Threat model", "poisoning, adaptive"),
+        ({"config__attack__seed": 1}, "Attack", "dice attack.seed=1"),
+    ],
+)
+def test_splits_threats_and_attacks_get_rows_of_their_own(add, tmp_path, change, column, label):
+    add([0.5])
+    add([0.7], **change)
+    report(tmp_path)
+    adaptive = "attack__adaptive" in change
+    found = dict(zip(means(tmp_path, "talos + gcn" if adaptive else "talos + gcn †"), table(tmp_path), strict=True))
+    assert found.keys() == {50, 70} and found[70][column].startswith(label) and found[50][column] != found[70][column]
+
+
+def test_each_seed_counts_once_and_only_under_the_newest_code(add, tmp_path):
+    add([0.1] * 9, stamp={"code": "old"})
+    add([0.2, 0.2])
+    add([0.4, 0.6], config__baselines=True, config__threat="poisoning")
+    add([0.8], config__seed=2, config__paths__cache="elsewhere")
+    assert "1 run(s) whose settings ran again" in report(tmp_path, tmp_path / "runs/1").out
+    (row,) = table(tmp_path)
+    assert [float(row[f"talos + gcn † {part}"]) for part in ("mean", "std", "n")] == pytest.approx(
+        [60, pstdev([40, 60, 80]), 3]
+    )
+
+
+def test_the_papers_layout_with_best_missing_and_failed_cells(add, tmp_path):
+    robust = {"methods__defense": "none", "methods__model": "robustgcn"}
+    add([0.8, 0.82], methods__attack="none")
+    add([0.6, 0.62])
+    add([0.5, 0.5], **robust)
+    add([0.7], **{"methods__defense@defense.then": "jaccard"})
+    add(status="failed", error="out of memory", config__attack__rate=0.1, **robust)
+    report(tmp_path)
+    assert (tmp_path / "runs/report/tables/accuracy.md").read_text().splitlines()[2:7] == [
+        "| Graph | Attack | Threat model | Rate (%) | robustgcn † | talos + gcn † | talos + jaccard + gcn † |",
+        "| --- | --- | --- | --- | ---: | ---: | ---: |",
+        "| synthetic | dice | poisoning, transfer | 0 | missing | 81.00 ± 1.00 (2) | missing |",
+        "|  |  |  | 10 | failed | missing | missing |",
+        "|  |  |  | 25 | 50.00 ± 0.00 (2) | 61.00 ± 1.00 (2) | **70.00 (1)** |",
+    ]
+    assert [row["Error"] for row in table(tmp_path, "failures")] == ["out of memory"]
+
+    add(config__attack__rate=0.1, **robust)
+    report(tmp_path)
+    assert not (tmp_path / "runs/report/tables/failures.csv").exists()
+
+
+def test_a_baseline_stands_in_only_for_a_missing_undefended_run(add, tmp_path):
+    baseline = {"metrics__attacked_accuracy": 0.3, "metrics__attacked_accuracy_std": 0}
+    add(config__attack__rate=0.1, **baseline)
+    add(config__attack__rate=0.2, **baseline)
+    add([0.4], config__attack__rate=0.2, methods__defense="none")
+    report(tmp_path)
+    assert means(tmp_path, "gcn †") == [30, 40]
+
+
+def test_targeted_runs_have_their_own_table_and_headline(add, tmp_path):
+    add([0.9])
+    for flips, accuracy in ((1, 0.6), (2, 0.4)):
+        attack = {"targets": 10, "flips_per_target": flips}
+        add([0.9], methods__attack="nettack", config__attack=attack, metrics__target_accuracy=accuracy)
+    report(tmp_path)
+    assert means(tmp_path) == [90] and means(tmp_path, name="target_accuracy") == [60, 40]
+    assert [row["Flips per target"] for row in table(tmp_path, "target_accuracy")] == ["1", "2"]
+
+
+def test_foreign_and_damaged_records_are_named_and_left_out(add, tmp_path):
+    add()
+    add(methods={"dataset": "file", "defense": "talos"})
+    add(format=99)
+    add(metrics={})
+    add()
+    (tmp_path / "runs/4/result.json").write_text('{"format": ')
+    out = report(tmp_path).out
+    assert "1 finished" in out and "1 record(s) of graphward-purify" in out and "3 record(s), damaged" in out
+
+
+def test_only_failures_still_make_a_report(add, tmp_path):
+    add(status="failed", error="")
+    assert "0 finished, 1 failed" in report(tmp_path, figures=5).out
+
+
+@pytest.mark.parametrize(("folder", "told"), [("nowhere", "is not a folder"), (".", "holds no result.json")])
+def test_nothing_to_report_is_one_line(tmp_path, folder, told):
+    ended = command(tmp_path, folder, module="report")
+    assert ended.status == 1 and told in ended.err and ended.err.count("\n") == 1
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.links, self.text = [], [], ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture
+def odd_report(add, tmp_path):
+    odd = {"config__name": ODD, "methods__dataset": "=1+1", "methods__model": ODD}
+    for rate, alpha in itertools.product((0.1, 0.2), (0.1, 0.3)):
+        add(config__attack__rate=rate, config__defense__alpha=alpha, **odd)
+    add(status="failed", error=f"@{ODD}", **odd)
+    return tmp_path / "runs/report"
+
+
+def test_odd_text_stays_text_and_no_torch_is_needed(odd_report, tmp_path):
+    script = "import sys; sys.modules['torch'] = None; from graphward.cli.report import main; main()"
+    subprocess.run([sys.executable, "-c", script, "runs", "--max-figures", "1"], cwd=tmp_path, check=True)
+    page = Page((odd_report / "index.html").read_text())
+    assert "script" not in page.tags and ODD in page.text
+    assert page.tags.count("img") == len(list(odd_report.glob("figures/*.pdf"))) == 3
+    assert all(link.startswith(("#", "data:")) for link in page.links)
+
+    cells = {
+        cell
+        for path in odd_report.glob("tables/*.csv")
+        for row in csv.reader(path.read_text().splitlines())
+        for cell in row
+    }
+    assert "'=1+1" in cells and not any(cell.startswith(("=", "@", "+")) for cell in cells)
+    assert not re.search(r"<script|[^\\]\[a\]", (odd_report / "report.md").read_text())
+    rows = [line for line in (odd_report / "tables/failures.md").read_text().splitlines() if line.startswith("|")]
+    assert len({len(re.findall(r"(?<!\\)\|", row)) for row in rows}) == 1
+    latex = (odd_report / "tables/accuracy.tex").read_text()
+    assert r"\textless{}script\textgreater{}" in latex and r"\_\%\& \$x" in latex and r"\input" not in latex
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_latex_tables_compile(odd_report, tmp_path):
+    report(tmp_path)
+    body = "".join(path.read_text() for path in odd_report.glob("tables/*.tex"))
+    (tmp_path / "paper.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
+    )
+    ended = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, capture_output=True, input=b"")
+    assert ended.returncode == 0, ended.stdout
+
+
+def test_a_heat_map_never_mixes_other_settings(add, tmp_path):
+    for solver, alpha, removed in itertools.product(("exact", "sketch"), (0.1, "auto"), (0.1, 0.2)):
+        add(config__defense__solver=solver, config__defense__alpha=alpha, config__defense__edges_removed=removed)
+    panels = kinds()["alpha_heat_map"].panels(Results(find_runs([tmp_path]).runs))
+    assert sorted(panel.title.split()[-1] for panel in panels) == ["defense.solver=exact", "defense.solver=sketch"]
