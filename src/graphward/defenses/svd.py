@@ -69,13 +69,13 @@ class SVD(Defense):
 class _FactorJudge(RetrainingJudge):
     """Judges the whole approximation, as a GCN will see it: its heavy pairs alone favour other ranks."""
 
-    def __call__(self, data: Data) -> Tensor:
+    def logits(self, data: Data) -> list[Tensor]:
         if (factors := factors_of(data)) is None:
-            return super().__call__(data)
+            return super().logits(data)
         matrix, propagated = propagation(factors, None, data.num_nodes), copy.copy(self)
         propagated.features = matrix @ (matrix @ self.features)
         edgeless = keep_edges(data, torch.zeros_like(data.edge_weight, dtype=torch.bool))
-        return RetrainingJudge.__call__(propagated, edgeless)
+        return RetrainingJudge.logits(propagated, edgeless)
 
 
 def require_rank(rank: int, data: Data) -> None:
