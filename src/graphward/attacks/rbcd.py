@@ -35,7 +35,7 @@ class BlockAttack(ModelAttack):
     def block(self, data: Data, budget: int) -> int:
         if self.block_size != "auto":
             return int(self.block_size)
-        return min(max(250_000, 4 * budget), data.num_nodes**2)
+        return min(max(250_000, 4 * budget), 8 * data.num_nodes**2)
 
     def resolved(self, data: Data, budget: int) -> dict[str, Any]:
         return {"block_size": self.block(data, budget)}

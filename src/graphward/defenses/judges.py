@@ -1,63 +1,95 @@
-"""A judge gives the loss of each validation node on a purified graph. None of them sees a test label."""
+"""A judge tells how well a model does on a purified graph. None of them sees a test label."""
 
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, one_hot
+from torch.nn.functional import cross_entropy, nll_loss, one_hot
 from torch_geometric.data import Data
 
 from graphward.graph.adjacency import gcn_rows
 from graphward.graph.features import compact, leading_components, node_features
+from graphward.graph.labels import hide_test_labels
 from graphward.graph.sparse import Pattern, SparseMatrix
 from graphward.training.evaluation import predict
-
-Judge = Callable[[Data], Tensor]
 
 _RANK = 256
 # More nodes than this hardly sharpen the comparison, and would make it slow on a large graph.
 _MOST_NODES = 4000
 
 
-class RetrainingJudge:
+class Verdict(NamedTuple):
+    """Node by node: the validation loss, and how far predictions stray from what the features alone say."""
+
+    val_loss: Tensor
+    val_straying: Tensor
+    unlabelled_straying: Tensor
+
+
+class Judge(ABC):
+    def __init__(self, data: Data) -> None:
+        self.x = node_features(data)
+        self.train, val = _sample(data.train_mask, _MOST_NODES), _sample(data.val_mask, _MOST_NODES)
+        self.judged = torch.cat([val, _sample(~(data.train_mask | data.val_mask), _MOST_NODES // 2)])
+        self.val_labels = data.y[val]
+        self.targets = one_hot(data.y[self.train], int(data.y.max()) + 1).float()
+
+    @cached_property
+    def features(self) -> Tensor:
+        return leading_components(compact(self.x), _RANK)
+
+    @cached_property
+    def guesses(self) -> Tensor:
+        """The classes of the `judged` nodes by their features alone, which no flip can change."""
+        return self._calibrated(_ridge(self.features[self.train], self.targets, self.features[self.judged])).exp()
+
+    @abstractmethod
+    def logits(self, data: Data) -> list[Tensor]:
+        """Of the `judged` nodes, from each model."""
+
+    def __call__(self, data: Data) -> Verdict:
+        log_probabilities = torch.stack([self._calibrated(logits) for logits in self.logits(data)]).mean(0)
+        straying, count = -(self.guesses * log_probabilities).sum(1), len(self.val_labels)
+        val_loss = nll_loss(log_probabilities[:count], self.val_labels, reduction="none")
+        return Verdict(val_loss, straying[:count], straying[count:])
+
+    def _calibrated(self, logits: Tensor) -> Tensor:
+        """Log-probabilities at the best temperature: removing edges changes confidence, which is not at issue."""
+        logits = (logits - logits.mean(1, keepdim=True)).float()
+        val = logits[: len(self.val_labels)]
+        sharpness = torch.logspace(-1.5, 0.75, 19, device=val.device) / val.square().mean().sqrt().clamp(min=1e-12)
+        labels = self.val_labels[:, None].expand(-1, len(sharpness))
+        losses = cross_entropy(val[:, :, None] * sharpness, labels, reduction="none").mean(0)
+        return (logits * sharpness[losses.argmin()]).log_softmax(1)
+
+
+class RetrainingJudge(Judge):
     """For poisoning: trains a linear GCN on each graph, by ridge regression on Â² X.
 
     It takes milliseconds and has no seed to add noise, so that a wide search costs about as much as one training.
     """
 
-    def __init__(self, data: Data) -> None:
-        self.features = leading_components(compact(node_features(data)), _RANK)
-        self.train, self.val = _sample(data.train_mask), _sample(data.val_mask)
-        self.val_labels = data.y[self.val]
-        self.targets = one_hot(data.y[self.train], int(data.y.max()) + 1).double()
-
-    def __call__(self, data: Data) -> Tensor:
+    def logits(self, data: Data) -> list[Tensor]:
         graph = (data.edge_index, data.get("edge_weight"), data.num_nodes)
-        outer = gcn_rows(*graph, torch.cat([self.train, self.val]))
+        outer = gcn_rows(*graph, torch.cat([self.train, self.judged]))
         reached, position = outer.pattern.col.unique(return_inverse=True)
-        inner = gcn_rows(*graph, reached) @ self.features
         outer = SparseMatrix(Pattern(outer.pattern.row, position, (outer.shape[0], len(reached))), outer.values)
-        train, val = (outer @ inner).split([len(self.train), len(self.val)])
-        return calibrated_loss(_ridge(train, self.targets, val), self.val_labels)
+        propagated = outer @ (gcn_rows(*graph, reached) @ self.features)
+        return [_ridge(propagated[: len(self.train)], self.targets, propagated[len(self.train) :])]
 
 
-class FrozenJudge:
-    """For evasion: the mean loss of models that are already trained."""
+class FrozenJudge(Judge):
+    """For evasion: asks models that are already trained."""
 
-    def __init__(self, models: Sequence[nn.Module]) -> None:
+    def __init__(self, data: Data, models: Sequence[nn.Module]) -> None:
+        super().__init__(hide_test_labels(data))
         self.models = models
 
-    def __call__(self, data: Data) -> Tensor:
-        labels = data.y[data.val_mask]
-        return torch.stack([calibrated_loss(predict(m, data)[data.val_mask], labels) for m in self.models]).mean(0)
-
-
-def calibrated_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    """Cross-entropy at the best temperature: removing edges changes a model's confidence, which is not at issue."""
-    logits = logits.float() - logits.mean(1, keepdim=True).float()
-    sharpness = torch.logspace(-1.5, 0.75, 19, device=logits.device) / logits.square().mean().sqrt().clamp(min=1e-12)
-    losses = cross_entropy(logits[:, :, None] * sharpness, labels[:, None].expand(-1, len(sharpness)), reduction="none")
-    return losses[:, losses.mean(0).argmin()]
+    def logits(self, data: Data) -> list[Tensor]:
+        return [predict(model, data)[self.judged] for model in self.models]
 
 
 def _ridge(train: Tensor, targets: Tensor, query: Tensor) -> Tensor:
@@ -65,10 +97,11 @@ def _ridge(train: Tensor, targets: Tensor, query: Tensor) -> Tensor:
     train = train - centre
     gram = (train.T @ train).double()
     gram.diagonal().add_(gram.trace() / len(train) + 1e-12)  # scales with the features, so their unit is irrelevant
-    return (query - centre).double() @ torch.linalg.solve(gram, train.T.double() @ (targets - prior)) + prior
+    weights = torch.linalg.solve(gram, (train.T @ (targets - prior)).double())
+    return (query - centre) @ weights.float() + prior
 
 
-def _sample(mask: Tensor) -> Tensor:
+def _sample(mask: Tensor, count: int) -> Tensor:
     nodes = mask.nonzero().flatten()
-    chosen = torch.randperm(len(nodes), generator=torch.Generator().manual_seed(0))[:_MOST_NODES]
+    chosen = torch.randperm(len(nodes), generator=torch.Generator().manual_seed(0))[:count]
     return nodes[chosen.sort().values.to(nodes.device)]

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from graphward.defenses.judges import Judge
+from graphward.defenses.judges import Verdict
 from graphward.support.progress import progress
 
 # A candidate is "not measurably worse" within this many standard errors of the best one.
@@ -26,14 +26,27 @@ class Candidate:
     scores: Tensor | None = None  # for each pair of the input, low if suspect
 
 
-def select(candidates: Sequence[Candidate], judge: Judge) -> Candidate:
-    """The strongest cleaning whose validation loss is not measurably worse than the best.
+def select(candidates: Sequence[Candidate], judge: Callable[[Data], Verdict]) -> Candidate:
+    """The strongest cleaning whose validation loss is not measurably worse than the best."""
+    verdicts = [judge(candidate.build()) for candidate in progress(candidates, "Choosing settings")]
+    losses, on_val, on_unlabelled = (torch.stack(part) for part in zip(*verdicts, strict=True))
+    mildest = min(range(len(candidates)), key=lambda index: candidates[index].strength)
+    losses = losses - _unseen_benefit(on_val[mildest] - on_val, on_unlabelled[mildest] - on_unlabelled)[:, None]
 
-    An attack aimed at test nodes spares the validation nodes, so the best loss alone would clean too little.
-    """
-    losses = torch.stack([judge(candidate.build()) for candidate in progress(candidates, "Choosing settings")])
     means = losses.mean(1)
     excess = losses - losses[means.argmin()]
     tolerated = excess.mean(1) <= _TOLERATED_ERRORS * excess.std(1, correction=0) / math.sqrt(losses.shape[1])
     best = max(tolerated.nonzero().flatten().tolist(), key=lambda index: (candidates[index].strength, -means[index]))
     return candidates[best]
+
+
+def _unseen_benefit(on_val: Tensor, on_unlabelled: Tensor) -> Tensor:
+    """An attack aimed at test nodes spares the validation nodes, whose loss then argues for no cleaning at all.
+
+    It shows without labels: cleaning brings the other nodes' predictions closer to their features than it does
+    those of validation nodes. What exceeds one standard error of that gap is credited to the candidate.
+    """
+    if on_unlabelled.shape[1] == 0:
+        return on_val.new_zeros(len(on_val))
+    error = on_unlabelled.std(1, correction=0) / math.sqrt(min(on_val.shape[1], on_unlabelled.shape[1]))
+    return (on_unlabelled.mean(1) - on_val.mean(1) - error).clamp(min=0)

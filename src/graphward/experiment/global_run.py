@@ -31,7 +31,8 @@ def run_global(plan: Plan, attacker: Attack, clean: Data, graph_digest: str, clo
     trained_with = {"in_training": defense_section(clean, purified)} if evasion else {}
     if evasion:
         with clock("defense"):
-            purified = plan.defense.purify(attacked, FrozenJudge(models), plan.cache)
+            judge = FrozenJudge(attacked, models)
+            purified = plan.defense.purify(attacked, judge, plan.cache)
     with clock("evaluate"):
         scores = accuracies(models, purified.data)
     metrics = spread("test", scores["test"]) | spread("val", scores["val"])

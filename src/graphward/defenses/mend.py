@@ -1,0 +1,125 @@
+"""`mend`: cut the edges whose ends disagree once each is seen without the other, then link the nodes that agree most.
+
+1. Z is a denoised embedding of the features: TF-IDF, centred, at low rank, in unit rows.
+2. An edge's score adds two standardised cosines: of its ends' rows of (I - α D⁻¹A)⁻¹ Z, which does not reward
+   hubs; and of the ends' views without that edge, so that an edge cannot vouch for itself.
+3. The lowest edges go. Z is diffused on what is left, and each node is linked to its nearest neighbours there.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+from torch_geometric.data import Data
+
+from graphward.defenses.edge_filter import EdgeFilter
+from graphward.defenses.selection import Candidate
+from graphward.graph.adjacency import inverse_power, mean_adjacency
+from graphward.graph.edges import pairs_of, undirected_pairs, unordered_edges, with_pairs
+from graphward.graph.features import compact, leading_components, node_features, row_norms, scale_rows
+from graphward.graph.nearest import approximately_nearest, nearest
+from graphward.graph.reuse import reused
+from graphward.graph.sparse import SparseMatrix, row_products
+from graphward.support.cache import Cache
+from graphward.support.errors import check_count
+
+AUTO_NEIGHBOURS = (0, 10)
+_SCORING_STEP, _LINKING_STEP, _MESSAGE_WEIGHT = 0.5, 0.6, 0.7
+_DIFFUSION_TERMS, _MESSAGE_ROUNDS = 6, 2
+_EXACT_SEARCH_NODES = 5000
+
+
+@dataclass(kw_only=True)
+class Mend(EdgeFilter):
+    """`neighbours` is how many links each node gets; `rank` is the width of Z."""
+
+    neighbours: int | str = "auto"
+    rank: int = 48
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("defense.rank", self.rank, 1)
+        if self.neighbours != "auto":
+            check_count("defense.neighbours", self.neighbours)
+
+    def auto_settings(self) -> list[str]:
+        return super().auto_settings() + (["neighbours"] if self.neighbours == "auto" else [])
+
+    def pair_scores(self, data: Data, pairs: Tensor) -> Tensor:
+        z = embedding(node_features(data), self.rank)
+        diffused = diffuse(z, unordered_edges(pairs), None, _SCORING_STEP)
+        agreement = _standardised(row_products(diffused, diffused, pairs))
+        # An edge carries messages in so far as it agrees better than the lowest quarter do.
+        trust = torch.sigmoid(2 * (agreement - agreement.kthvalue(len(agreement) // 4 + 1).values))
+        return agreement + _standardised(_agreement_without_edge(z, pairs, trust))
+
+    def candidates(self, data: Data, cache: Cache) -> list[Candidate]:
+        z = embedding(node_features(data), self.rank)
+        return [
+            # Linking counts as a stronger cleaning than any cut.
+            Candidate(
+                partial(_linked, cut.build, z, count),
+                cut.settings | {"neighbours": count},
+                cut.strength + count * data.num_edges,
+                cut.scores,
+            )
+            for cut in super().candidates(data, cache)
+            for count in (AUTO_NEIGHBOURS if self.neighbours == "auto" else (int(self.neighbours),))
+        ]
+
+
+@reused
+def embedding(x: Tensor, rank: int) -> Tensor:
+    features = compact(x)
+    if isinstance(features, SparseMatrix):
+        documents = torch.bincount(features.pattern.col, minlength=x.shape[1])
+        features = features.scaled(cols=((1 + x.shape[0]) / (1 + documents)).log() + 1)
+    z = leading_components(scale_rows(features, inverse_power(row_norms(features), 1)), 2 * rank + 16)
+    z = z - z.mean(0)
+    return normalize(z @ torch.linalg.eigh(z.T @ z).eigenvectors[:, -rank:])
+
+
+def diffuse(z: Tensor, edge_index: Tensor, edge_weight: Tensor | None, step: float) -> Tensor:
+    """The unit rows of (I - step · D⁻¹A)⁻¹ z, by the first terms of its series."""
+    mean, diffused = mean_adjacency(edge_index, edge_weight, len(z)), z
+    for _ in range(_DIFFUSION_TERMS):
+        diffused = z.add(mean @ diffused, alpha=step)
+    return normalize(diffused)
+
+
+def _agreement_without_edge(z: Tensor, pairs: Tensor, trust: Tensor) -> Tensor:
+    """m_uv · m_vu after a few rounds of m_uv = unit(Z_u + 0.7 Σ_{w ≠ v} trust_wu m_wu), which never backtrack."""
+    weight, edges = _MESSAGE_WEIGHT * trust[:, None], torch.arange(len(trust), device=z.device)
+    into_first, into_second = (
+        SparseMatrix.from_entries(ends, edges, weight[:, 0], (len(z), len(edges))) for ends in pairs
+    )
+    forward, backward = z[pairs[0]], z[pairs[1]]
+    for _ in range(_MESSAGE_ROUNDS):
+        heard = z + into_first @ backward + into_second @ forward
+        forward, backward = (
+            _unit(heard[pairs[0]].addcmul_(weight, backward, value=-1)),
+            _unit(heard[pairs[1]].addcmul_(weight, forward, value=-1)),
+        )
+    return forward.mul_(backward).sum(1)
+
+
+def _linked(build_cut: Callable[[], Data], z: Tensor, count: int) -> Data:
+    cut = build_cut()
+    if count == 0:
+        return cut
+    pairs = pairs_of(cut)
+    search = nearest if len(z) <= _EXACT_SEARCH_NODES else approximately_nearest
+    found = search(diffuse(z, unordered_edges(pairs), None, _LINKING_STEP), count)
+    links = torch.stack([torch.arange(len(z), device=z.device).repeat_interleave(found.shape[1]), found.flatten()])
+    return with_pairs(cut, undirected_pairs(torch.cat([pairs, links], dim=1), len(z)))
+
+
+def _unit(rows: Tensor) -> Tensor:
+    return normalize(rows, out=rows)
+
+
+def _standardised(values: Tensor) -> Tensor:
+    return (values - values.mean()) / values.std(correction=0).clamp(min=1e-6)
