@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from graphs import graph_of, small_graph, with_scrambled_test_labels
@@ -9,10 +10,10 @@ from hydra import compose, initialize_config_dir
 from hydra.utils import instantiate
 from omegaconf import OmegaConf
 from torch.testing import assert_close
-from torch_geometric.utils import k_hop_subgraph
 
 from graphward import GraphwardError, models
 from graphward.defenses import GARNET, GDC, SVD
+from graphward.graph.subgraphs import Subgraphs
 from graphward.support.folders import CONF
 from graphward.training import Recipe, accuracy, fit, predict
 
@@ -30,12 +31,12 @@ FACTORIES = {name: factory(name) for name in NAMES} | {"gnnguard-paper": partial
 
 @pytest.fixture(params=FACTORIES)
 def name(request):
-    torch.manual_seed(0)
     return request.param
 
 
 @pytest.fixture
 def make(name):
+    torch.manual_seed(0)
     return FACTORIES[name]
 
 
@@ -71,14 +72,14 @@ def test_a_trained_model_reads_the_graph_that_it_is_given(name, make, data):
     assert torch.allclose(predict(model, data), predict(model, edgeless)) == (name == "mlp")
 
 
+@pytest.mark.parametrize("name", [name for name, make in FACTORIES.items() if make(60, 3).hops is not None])
 def test_logits_depend_on_nothing_beyond_hops(make):
     data, model = small_graph(400, degree=3), make(in_channels=60, out_channels=3).eval()
-    if model.hops is None:
-        return
     full = predict(model, data)
     for target in range(0, 400, 40):
-        nodes, edges, place, _ = k_hop_subgraph(target, model.hops + 1, data.edge_index, True, 400)
-        assert_close(model(data.x[nodes], edges)[place][0], full[target])
+        near, place = Subgraphs(data).around(target, np.zeros((2, 0), int), model.hops)
+        assert near.num_nodes < 400
+        assert_close(predict(model, near)[place], full[target])
 
 
 def test_weight_1_is_an_edge_and_weight_0_is_none(make, data):
@@ -87,9 +88,8 @@ def test_weight_1_is_an_edge_and_weight_0_is_none(make, data):
     assert_close(model(data.x, data.edge_index, kept.float()), model(data.x, data.edge_index[:, kept]))
 
 
-def test_absent_edges_have_a_finite_gradient(name, make, data):
-    if name == "mlp":
-        return
+@pytest.mark.parametrize("name", sorted(FACTORIES.keys() - {"mlp"}))
+def test_absent_edges_have_a_finite_gradient(make, data):
     weight = (data.edge_index.sum(0) % 3 > 0).float().requires_grad_()
     logits = make(in_channels=60, out_channels=3).eval()(data.x, data.edge_index, weight)
     (gradient,) = torch.autograd.grad(logits.square().sum(), weight)

@@ -14,15 +14,14 @@ from graphward.graph.adjacency import gcn_adjacency
 from graphward.graph.edges import undirected_pairs
 from graphward.graph.factored import with_weighted_edges
 from graphward.graph.features import node_features
-from graphward.graph.sparse import Pattern
+from graphward.graph.nearest import nearest
+from graphward.graph.sparse import row_products
 from graphward.graph.undirected import leading_eigenpairs, mirrored, undirected_edges
 from graphward.support.cache import Cache
 from graphward.support.errors import GraphwardError, check_count, check_flag, check_number
 from graphward.support.memory import require_memory
-from graphward.support.progress import progress
 
 AUTO_KS = (10, 30, 50)
-_BLOCK_ENTRIES = 2**23
 
 
 @dataclass(kw_only=True)
@@ -67,33 +66,21 @@ class GARNET(Defense):
             if features:
                 smoothed = matrix @ (matrix @ node_features(data).to_dense()) / 2
                 embedding, signs = torch.cat([embedding, smoothed], 1), torch.cat([signs, torch.ones_like(smoothed[0])])
-            nearest = _nearest(embedding, max(ks))
+            near = nearest(embedding, max(ks))
             candidates += [
-                Candidate(partial(self._linked, data, embedding, signs, nearest[:, :k]), {"k": k, "features": features})
+                Candidate(partial(self._linked, data, embedding, signs, near[:, :k]), {"k": k, "features": features})
                 for k in ks
             ]
         return candidates
 
-    def _linked(self, data: Data, embedding: Tensor, signs: Tensor, nearest: Tensor) -> Data:
+    def _linked(self, data: Data, embedding: Tensor, signs: Tensor, near: Tensor) -> Data:
         nodes = data.num_nodes
-        sources = torch.arange(nodes, device=nearest.device).repeat_interleave(nearest.shape[1])
-        pairs = undirected_pairs(torch.stack([sources, nearest.flatten()]), nodes)
-        weight = Pattern(pairs[0], pairs[1], (nodes, nodes)).sampled_product(embedding, embedding * signs)
+        sources = torch.arange(nodes, device=near.device).repeat_interleave(near.shape[1])
+        pairs = undirected_pairs(torch.stack([sources, near.flatten()]), nodes)
+        weight = row_products(embedding, embedding * signs, pairs)
         kept = weight > self.gamma
-        if data.edge_index.numel() and weight.numel() and not kept.any() and self.gamma > 0 and weight.max() > 0:
+        if (weight > 0).any() and not kept.any():
             raise GraphwardError(
                 f"defense.gamma={self.gamma} would leave no edge: the heaviest weighs {float(weight.max()):.3g}."
             )
         return with_weighted_edges(data, *mirrored(pairs[:, kept], weight[kept]))
-
-
-def _nearest(points: Tensor, count: int) -> Tensor:
-    """Each row's nearest other rows by Euclidean distance, nearest first."""
-    points = points - points.mean(0)
-    sizes, found = points.square().sum(1), []
-    for rows in progress(
-        torch.arange(len(points), device=points.device).split(max(1, _BLOCK_ENTRIES // len(points))), "Neighbours"
-    ):
-        distances = torch.addmm(sizes, points[rows], points.T, alpha=-2).scatter_(1, rows[:, None], torch.inf)
-        found.append(distances.topk(min(count, len(points) - 1), largest=False).indices)
-    return torch.cat(found)

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.utils import scatter
 
-from graphward.graph.edges import pair_keys, pairs_from_keys
+from graphward.graph.edges import pair_keys, pairs_from_keys, unordered_edges
 from graphward.graph.sparse import SparseMatrix
 
 
@@ -22,7 +22,7 @@ def weighted_pairs(edge_index: Tensor, edge_weight: Tensor | None, num_nodes: in
 
 def mirrored(pairs: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
     """An `edge_index` and `edge_weight` with each pair in both directions."""
-    return torch.cat([pairs, pairs.flip(0)], dim=1), weight.repeat(2)
+    return unordered_edges(pairs), weight.repeat(2)
 
 
 def undirected_edges(data: Data) -> tuple[Tensor, Tensor]:
