@@ -1,68 +1,69 @@
-"""The model under attack: how it is built, trained over its repeats, and scored."""
+"""A purifier and then a model, as they meet an attacked graph under a threat model."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-import torch
-from torch import nn
 from torch_geometric.data import Data
 
-from graphward.graph.features import node_features
-from graphward.graph.labels import class_count
-from graphward.graph.reuse import fixed_inputs
-from graphward.support.errors import GraphwardError
-from graphward.support.fingerprint import code_digest
-from graphward.support.progress import progress
-from graphward.training.evaluation import accuracy, predict
-from graphward.training.fitting import Fit, fit, lightning_trainer
-from graphward.training.recipe import Recipe
+from graphward.defenses.base import Purified, Purifier
+from graphward.defenses.judges import FrozenJudge
+from graphward.experiment.architecture import Architecture, accuracies
+from graphward.experiment.record import Stopwatch
+from graphward.support.cache import Cache
+from graphward.training.fitting import Fit
 
 
 @dataclass(frozen=True)
-class Architecture:
-    make_model: partial
-    recipe: Recipe
-    seeds: range
-    trainer: Mapping[str, Any]
+class Trained:
+    given: Data
+    purified: Purified
+    fits: list[Fit]
+
+
+@dataclass(frozen=True)
+class Answer:
+    trained: Trained
+    purified: Purified  # the graph that was classified
+    accuracies: dict[str, list[float]]
+
+
+@dataclass(frozen=True)
+class Victim:
+    """Under poisoning it trains on the attacked graph. Under evasion it trains before, and its weights stay frozen.
+
+    An `inductive` victim trains without the test nodes, so that it cannot win by remembering their clean edges.
+    """
+
+    clean: Data
+    defense: Purifier
+    architecture: Architecture
+    threat: str
+    inductive: bool
+    cache: Cache
+    clock: Stopwatch
 
     @cached_property
-    def device(self) -> torch.device:
-        """Where the whole run takes place. `auto` passes over Apple's GPUs, which lack sparse products."""
-        with lightning_trainer(self.trainer) as trainer:
-            device = trainer.strategy.root_device
-        return torch.device("cpu") if device.type == "mps" and self.trainer.get("accelerator") == "auto" else device
+    def before_attack(self) -> Trained:
+        return self._trained_on(self.clean.subgraph(~self.clean.test_mask) if self.inductive else self.clean)
 
-    def check(self, data: Data) -> None:
-        """Build the model once, so that a wrong setting is refused before the attack."""
-        try:
-            with torch.random.fork_rng(devices=[]):
-                model = self.make_model(in_channels=node_features(data).shape[1], out_channels=class_count(data))
-        except TypeError as error:
-            raise GraphwardError(
-                f"Cannot build the model from in_channels, out_channels and its config: {error}"
-            ) from error
-        if callable(check := getattr(model, "check", None)):
-            check(data)
-
-    def train(self, data: Data) -> list[Fit]:
-        """One fit for each repeat, on the device of `data`."""
-        settings = {key: value for key, value in self.trainer.items() if key not in ("accelerator", "devices")}
-        with fixed_inputs():
-            seeds = progress(self.seeds, "Repeats")
-            return [fit(self.make_model, data, self.recipe, seed=seed, trainer=settings) for seed in seeds]
+    def meet(self, graph: Data) -> Answer:
+        """`graph` is `clean` itself, or an attacked copy."""
+        poisoned = self.threat == "poisoning" and graph is not self.clean
+        trained = self._trained_on(graph) if poisoned else self.before_attack
+        purified, models = trained.purified, [fit.model for fit in trained.fits]
+        if graph is not trained.given:
+            with self.clock("defense"):
+                purified = self.defense.purify(graph, FrozenJudge(graph, models), self.cache)
+        with self.clock("evaluate"):
+            return Answer(trained, purified, accuracies(models, purified.data))
 
     @property
     def identity(self) -> Any:
-        """All that decides the trained weights, the graph aside."""
-        model = self.make_model
-        method = (model.func.__qualname__, repr(sorted(model.keywords.items())), code_digest(model.func))
-        return (method, asdict(self.recipe), list(self.seeds), repr(self.trainer), self.device.type, code_digest(fit))
+        return (repr(self.defense), self.architecture.identity, self.threat, self.inductive)
 
-
-def accuracies(models: Sequence[nn.Module], data: Data) -> dict[str, list[float]]:
-    """The validation and test accuracy of each model."""
-    with fixed_inputs():
-        logits = [predict(model, data) for model in models]
-    return {part: [accuracy(each, data.y, data[f"{part}_mask"]) for each in logits] for part in ("val", "test")}
+    def _trained_on(self, graph: Data) -> Trained:
+        with self.clock("defense"):
+            purified = self.defense.purify(graph, cache=self.cache)
+        with self.clock("train"):
+            return Trained(graph, purified, self.architecture.train(purified.data))
