@@ -77,8 +77,10 @@ def test_slurms_environment_and_a_stray_checkpoint_change_nothing(tmp_path, monk
 
 @needs("optuna", "optuna")
 def test_a_search_maximises_validation_accuracy_and_survives_a_failed_trial(tmp_path):
-    search = ("hydra/sweeper=optuna", "hydra.sweeper.n_trials=8", "model.tag=1,2", "model.raises=[2]")
-    ended = command(tmp_path, "-m", *with_probe(tmp_path), *search, "model.training.lr=interval(0.001,0.5)", "name=s")
+    search = ("hydra/sweeper=optuna", "hydra.sweeper.n_trials=8", "model.tag=1,2,3,4", "model.raises=[2]")
+    ended = command(
+        tmp_path, "-m", *with_probe(tmp_path), *search, "model.training.lr=tag(log,interval(0.0001,0.1))", "name=s"
+    )
     accuracies = [metrics["val_accuracy"] for metrics in finished(tmp_path).values()]
     assert len(records(tmp_path)) == 8 and len(set(accuracies)) > 1
     assert OmegaConf.load(tmp_path / "outputs/s/optimization_results.yaml").best_value == max(accuracies)

@@ -1,5 +1,6 @@
 """Composing the jobs of a grid, so that each meaningful cell appears once."""
 
+import copy
 import logging
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, OmegaConf
 
 from graphward.cli.app import job_of
@@ -29,10 +31,11 @@ class Cell:
 
 class Composer:
     def __init__(self, loader: ConfigLoader, master: DictConfig) -> None:
-        self._master = master
-        self._loader = loader
+        self._parser = OverridesParser.create(loader)
         self._is_group = cache(lambda key: bool(loader.get_group_options(key.partition("@")[0])))
-        self._options_alone = cache(lambda arguments: OmegaConf.to_container(self._compose(list(arguments))))
+        # Composing is most of a sweep's overhead, so it is done once for each choice of options.
+        self._composed = cache(lambda arguments: loader.load_sweep_config(master, list(arguments)))
+        self._keys = cache(lambda arguments: OmegaConf.to_container(self._composed(arguments)))
 
     def cells(self, grid: list[Overrides], typed: Collection[str]) -> list[Cell]:
         """`typed` are the keys given on the command line."""
@@ -61,9 +64,7 @@ class Composer:
         """If the options of this cell lack the key, the keys that they have in its place."""
         if self._shapes_config(key):
             return None
-        node: Any = self._options_alone(
-            tuple(as_arguments({each: value for each, value in asked.items() if self._shapes_config(each)}))
-        )
+        node: Any = self._keys(self._options(asked))
         path = ""
         for name in key.split("."):
             if not isinstance(node, dict):
@@ -77,7 +78,7 @@ class Composer:
         return key[0] in "+~" or ("." not in key.partition("@")[0] and self._is_group(key))
 
     def _cell(self, overrides: Overrides) -> Cell:
-        config = self._compose(as_arguments(overrides))
+        config = self._compose(overrides)
         job = job_of(config, config.hydra.runtime, Path())
         if is_clean(job.methods, job.config):
             # One spelling of the clean graph, so that its record names no attack or rate that was never applied.
@@ -86,8 +87,15 @@ class Composer:
                 return self._cell(plain)
         return Cell(replace(job, folder=Path(config.hydra.sweep.dir, cell_name(job.methods, job.config))), overrides)
 
-    def _compose(self, arguments: list[str]) -> DictConfig:
-        return self._loader.load_sweep_config(self._master, arguments)
+    def _compose(self, overrides: Overrides) -> DictConfig:
+        config = copy.deepcopy(self._composed(self._options(overrides)))
+        values = {key: value for key, value in overrides.items() if not self._shapes_config(key)}
+        for override in self._parser.parse_overrides(as_arguments(values)):
+            OmegaConf.update(config, override.key_or_group, override.value(), merge=True)  # as Hydra does
+        return config
+
+    def _options(self, overrides: Overrides) -> tuple[str, ...]:
+        return tuple(as_arguments({key: value for key, value in overrides.items() if self._shapes_config(key)}))
 
 
 def _group_of(key: str) -> str | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
-from hydra.core.utils import env_override, run_job
+from hydra.core.utils import JobStatus, env_override, run_job
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
@@ -25,7 +25,9 @@ class Contained:
             return None
         try:
             return self.task(config)
-        except Exception:
+        except Exception as error:
+            if type(error).__module__.startswith("submitit."):
+                raise  # the job's time is up, which ends its pack too
             if self.stop_file:
                 self.stop_file.touch()
             return None
@@ -45,7 +47,9 @@ class _Packs:
         for arguments in self.packs[pack.num]:
             config = self.context.config_loader.load_sweep_config(self.master, arguments)
             config.hydra.job.id, config.hydra.job.num = pack.id, pack.num
-            run_job(self.task, config, "hydra.sweep.dir", "hydra.sweep.subdir", self.context)
+            ended = run_job(self.task, config, "hydra.sweep.dir", "hydra.sweep.subdir", self.context)
+            if ended.status == JobStatus.FAILED:
+                return
 
 
 def launch(jobs: list[list[str]], per_job: int, task: TaskFunction, context: HydraContext, master: DictConfig) -> None:

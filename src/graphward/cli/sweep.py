@@ -60,7 +60,8 @@ class Sweep:
             key=lambda cell: (cell.job.folder / "job.log").exists(),
         )
         print(
-            f"{len(cells):,} cell{'s' * (len(cells) > 1)}: {len(cells) - len(pending):,} finished earlier, {len(runnable):,} to run"
+            f"{len(cells):,} cell{'s' * (len(cells) > 1)}: "
+            f"{len(cells) - len(pending):,} finished earlier, {len(runnable):,} to run"
             + (f", {len(refused):,} impossible" if refused else ""),
             flush=True,
         )

@@ -65,17 +65,20 @@ def headline(record: Record) -> str:
 
 
 class Stopwatch:
-    """Seconds by stage. A stage may be entered more than once."""
+    """Seconds by stage. A stage may be entered more than once; one entered inside another counts as the outer."""
 
     def __init__(self, *stages: str) -> None:
-        self._start = time.perf_counter()
+        self._start, self._running = time.perf_counter(), False
         self._seconds: dict[str, float] = defaultdict(float, dict.fromkeys(stages, 0.0))
 
     @contextmanager
     def __call__(self, stage: str) -> Iterator[None]:
-        start = time.perf_counter()
+        start, nested = time.perf_counter(), self._running
+        self._running = True
         yield
-        self._seconds[stage] += time.perf_counter() - start
+        self._running = nested
+        if not nested:
+            self._seconds[stage] += time.perf_counter() - start
 
     def read(self) -> dict[str, float]:
         return {**self._seconds, "total": time.perf_counter() - self._start}
