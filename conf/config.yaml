@@ -15,6 +15,7 @@ defaults:
   - override hydra/sweeper: grid
 
 threat: auto  # poisoning, evasion, or the attack's usual one
+inductive: false  # under evasion, train without the test nodes
 seed: 0  # of the first training; the split and the attack have their own
 repeats: 1
 baselines: true  # also train without the defense, on the clean and the attacked graph

@@ -3,7 +3,7 @@ _target_: graphward.attacks.Metattack
 rate: 0.05
 seed: 0
 train_weight: 0.0  # 0 is Meta-Self, 1 is Meta-Train
-flips_per_gradient: auto  # 1, the published attack, up to 4,000 nodes; beyond, one for every 5,000 edges
+flips_per_gradient: auto  # 1, the published attack, up to 4,000 nodes; beyond, one for every 2,000 edges
 degree_test: false  # allow only flips that keep the degree distribution
 hidden: 16
 steps: 100

@@ -26,16 +26,17 @@ class InnerProblem:
     momentum: float
 
 
-def training_features(normalised: SparseMatrix, x: Matrix, train: Tensor) -> Tensor:
-    """Sᵀ, features x training nodes."""
-    return x.T @ (normalised @ normalised.rows(train).T.to_dense())
+def two_hop_columns(normalised: SparseMatrix, train: Tensor) -> Tensor:
+    """Â²[:, train]."""
+    return normalised @ normalised.rows(train).T.to_dense()
 
 
 @torch.no_grad()
 def meta_gradient(problem: InnerProblem, normalised: SparseMatrix, first: Tensor, second: Tensor) -> PairGradient:
     """Train from the weights `first` and `second`, and differentiate the attacker's loss in the pairs."""
     x, train = problem.x, problem.train
-    features = training_features(normalised, x, train)
+    two_hops = two_hop_columns(normalised, train)
+    features = x.T @ two_hops  # Sᵀ
     training = _Unrolled(problem, features.T @ features, first.T @ features, second)
     trained_first = torch.addmm(first, features, training.coefficients.T)
 
@@ -51,10 +52,13 @@ def meta_gradient(problem: InnerProblem, normalised: SparseMatrix, first: Tensor
 
     # S = Â[train] Â X holds Â twice, which gives dÂ the terms Â[:, train] Qᵀ and, in the training rows, (Â Q)ᵀ.
     q = x @ d_features
+    smoothed_q, one_hop = normalised @ q, normalised.rows(train).T
     columns = torch.arange(len(train), device=train.device)
     training_rows = SparseMatrix(Pattern(train, columns, (len(q), len(train))), q.new_ones(len(train)))
-    terms = [(training_rows, normalised @ q), (normalised.rows(train).T, q)]
-    return PairGradient(normalised, torch.cat([d_logits, d_once], 1), torch.cat([once, evidence], 1), terms)
+    overlap = one_hop.with_values(one_hop.values * smoothed_q[one_hop.pattern.row, one_hop.pattern.col])
+    along_edges = (two_hops.mul_(q).sum(1) + 2 * overlap.row_sums()).index_add_(0, train, overlap.T.row_sums())
+    left, right = torch.cat([d_logits, d_once], 1), torch.cat([once, evidence], 1)
+    return PairGradient(normalised, left, right, [(training_rows, smoothed_q), (one_hop, q)], along_edges)
 
 
 class _Unrolled:

@@ -13,11 +13,11 @@ from torch_geometric.data import Data
 
 from graphward.attacks.base import GreedyAttack
 from graphward.attacks.degree_test import DegreeTest
-from graphward.attacks.meta_gradient import InnerProblem, meta_gradient, training_features
+from graphward.attacks.meta_gradient import InnerProblem, meta_gradient, two_hop_columns
 from graphward.attacks.pair_gradient import PairGradient
 from graphward.attacks.surrogate import guessed_labels, train_surrogate
 from graphward.graph.adjacency import adjacency, gcn_adjacency
-from graphward.graph.edges import degrees, locate, pairs_of, toggled, unordered_edges
+from graphward.graph.edges import degrees, locate, pairs_of, toggled, undirected_pairs, unordered_edges
 from graphward.graph.features import Matrix, compact, node_features, scale_rows
 from graphward.graph.labels import class_count, require_split
 from graphward.models.linear_gcn import LinearGCN
@@ -27,7 +27,7 @@ from graphward.support.memory import require_memory
 # Inner training with lr 0.1 learns, and does not diverge, when SᵀS / |train| has its top eigenvalue in this range.
 _CURVATURE = (0.5, 8.0)
 # `auto` makes one flip a gradient up to this many nodes, and beyond them one for every so many edges.
-_SMALL_GRAPH, _EDGES_PER_FLIP = 4000, 5000
+_SMALL_GRAPH, _EDGES_PER_FLIP = 4000, 2000
 
 
 @dataclass(kw_only=True)
@@ -83,7 +83,7 @@ class Metattack(GreedyAttack):
             yield flips
 
     def inner_problem(self, data: Data, labels: Tensor) -> InnerProblem:
-        train, x = data.train_mask.nonzero().flatten(), compact(node_features(data))
+        train, x = data.train_mask.nonzero().flatten(), compact(node_features(data), wide=True)
         share = torch.where(
             data.train_mask, self.train_weight / len(train), (1 - self.train_weight) / (len(labels) - len(train))
         )
@@ -100,8 +100,9 @@ class Metattack(GreedyAttack):
 
 def _rescaled(x: Matrix, data: Data, train: Tensor) -> Matrix:
     """The same features in a unit that suits the inner learning rate. Those of Cora and Citeseer already do."""
-    features = training_features(gcn_adjacency(data.edge_index, None, data.num_nodes), x, train).double()
-    curvature = float(torch.linalg.eigvalsh(features.T @ features)[-1]) / len(train)
+    features = (x.T @ two_hop_columns(gcn_adjacency(data.edge_index, None, data.num_nodes), train)).double()
+    gram = features.T @ features if len(train) < len(features) else features @ features.T
+    curvature = float(torch.linalg.eigvalsh(gram)[-1]) / len(train)
     if not curvature > 0:
         raise GraphwardError("Metattack has nothing to train on: the features around all training nodes are zero.")
     wanted = min(max(curvature, _CURVATURE[0]), _CURVATURE[1])
@@ -112,34 +113,43 @@ def _best_flips(
     gradient: PairGradient, pairs: Tensor, flipped: Tensor, nodes: int, count: int, test: DegreeTest | None
 ) -> Tensor:
     """Up to `count` allowed flips, best first. No pair is flipped back, and no deletion isolates a node."""
-    if not gradient.row_bounds.isfinite().all():
+    if not gradient.highest.isfinite().all():
         raise GraphwardError("Metattack's gradient is not finite. Check the features, or lower attack.lr.")
-    degree = degrees(pairs, nodes)
-    allowed = (degree[pairs] > 1).all(0)
-    reinserted = locate(pairs, flipped, nodes)
-    allowed[reinserted[reinserted >= 0]] = False
+    degree, best = degrees(pairs, nodes), _Best(count, pairs[:, :0], gradient.highest[:0])
     if test is not None:
-        allowed &= test.allows(degree, degree[pairs[0]], degree[pairs[1]], -1)
         distinct, kind = degree.unique(return_inverse=True)
         noticeable = ~test.allows(degree, distinct[:, None], distinct, 1)
-    best = pairs[:, allowed]
-    scores, top = (-gradient.on_pairs(best)).topk(min(count, best.shape[1]))
-    best = best[:, top]
-
-    def floor() -> float:
-        return float(scores[-1]) if len(scores) == count else -math.inf
 
     barred = adjacency(unordered_edges(torch.cat([pairs, flipped], dim=1)), None, nodes)
-    for block_nodes, block in gradient.scan(barred, floor):
+    for block_nodes, block in gradient.scan(barred, best.floor):
         if test is not None:
             block.masked_fill_(noticeable[:, kind[block_nodes]][kind], -torch.inf)
         # The best entries lie in the best rows, which are far cheaper to find.
         rows = block.amax(1).topk(min(count, nodes)).indices
-        row, column = (block[rows] > floor()).nonzero(as_tuple=True)
-        scores = torch.cat([scores, block[rows[row], column]])
-        scores, top = scores.topk(min(count, len(scores)))
-        best = torch.cat([best, torch.stack([rows[row], block_nodes[column]])], dim=1)[:, top]
-    return best if count == 1 else _jointly_allowed(best, locate(pairs, best, nodes) >= 0, degree, test)
+        row, column = (block[rows] > best.floor()).nonzero(as_tuple=True)
+        best.offer(torch.stack([rows[row], block_nodes[column]]), block[rows[row], column])
+
+    edges = pairs[:, (-gradient.lowest[pairs].sum(0) > best.floor()) & (degree[pairs] > 1).all(0)]
+    edges = edges[:, locate(undirected_pairs(flipped, nodes), edges, nodes) < 0]
+    if test is not None:
+        edges = edges[:, test.allows(degree, degree[edges[0]], degree[edges[1]], -1)]
+    best.offer(edges, -gradient.on_pairs(edges))
+    return _jointly_allowed(best.pairs, locate(pairs, best.pairs, nodes) >= 0, degree, test)
+
+
+@dataclass
+class _Best:
+    count: int
+    pairs: Tensor
+    scores: Tensor
+
+    def floor(self) -> float:
+        return float(self.scores[-1]) if len(self.scores) == self.count else -math.inf
+
+    def offer(self, pairs: Tensor, scores: Tensor) -> None:
+        scores = torch.cat([self.scores, scores])
+        self.scores, top = scores.topk(min(self.count, len(scores)))
+        self.pairs = torch.cat([self.pairs, pairs], dim=1)[:, top]
 
 
 def _jointly_allowed(flips: Tensor, deletes: Tensor, degree: Tensor, test: DegreeTest | None) -> Tensor:

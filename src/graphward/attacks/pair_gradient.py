@@ -17,7 +17,7 @@ _BLOCK = 64
 class PairGradient:
     """dÂ = left @ right.T, plus `sparse @ dense.T` for each of `terms`, whose sparse factors are non-negative.
 
-    The dense factors of `terms` are scaled in place.
+    `terms_along_edges` is their part of Σ_k G_ik Â_ik. Their dense factors are scaled in place.
     """
 
     def __init__(
@@ -26,24 +26,25 @@ class PairGradient:
         left: Tensor,
         right: Tensor,
         terms: Sequence[tuple[SparseMatrix, Tensor]] = (),
+        terms_along_edges: Tensor | float = 0,
     ) -> None:
         pattern = normalised.pattern
         inverse_degree = normalised.values[pattern.row == pattern.col]
         scale = inverse_degree.sqrt()
         through_degree = (left * (normalised @ right) + right * (normalised @ left)).sum(1)
-        for sparse, dense in terms:
-            weighted = _sampled(sparse, dense, pattern.row, pattern.col) * normalised.values
-            through_degree.index_add_(0, pattern.row, weighted).index_add_(0, pattern.col, weighted)
-        through_degree *= -inverse_degree / 2
+        through_degree = (through_degree + terms_along_edges) * -inverse_degree / 2
 
         # The gradient is D + Dᵀ, with D = left @ right.T + Σ sparse @ dense.T in these scaled factors.
         left = torch.cat([left * scale[:, None], through_degree[:, None]], dim=1)
         right = torch.cat([right * scale[:, None], torch.ones_like(scale)[:, None]], dim=1)
         self.left, self.right = torch.cat([left, right], dim=1), torch.cat([right, left], dim=1)
         self.terms = [(sparse.scaled(scale), dense.mul_(scale[:, None])) for sparse, dense in terms]
-        self.row_bounds = torch.maximum(left * right.amax(0), left * right.amin(0)).sum(1)
+        # Bounds on each row of D: the gradient for (i, j) lies between the sums of those of i and j.
+        extremes = (left * right.amin(0), left * right.amax(0))
+        self.lowest, self.highest = torch.minimum(*extremes).sum(1), torch.maximum(*extremes).sum(1)
         for sparse, dense in self.terms:
-            self.row_bounds += (sparse @ dense.amax(0)[:, None]).flatten()
+            lowest, highest = (sparse @ torch.stack([dense.amin(0), dense.amax(0)], dim=1)).T
+            self.lowest, self.highest = self.lowest + lowest, self.highest + highest
 
     def on_pairs(self, pairs: Tensor) -> Tensor:
         first, second = pairs
@@ -57,7 +58,7 @@ class PairGradient:
 
         Nodes come in falling order of an upper bound, and the scan ends when no pair left can exceed `floor()`.
         """
-        bounds, order = self.row_bounds.sort(descending=True, stable=True)
+        bounds, order = self.highest.sort(descending=True, stable=True)
         for start in range(0, len(order), _BLOCK):
             if 2 * float(bounds[start]) <= floor():
                 return

@@ -39,7 +39,7 @@ class Judge(ABC):
 
     @cached_property
     def features(self) -> Tensor:
-        return leading_components(compact(self.x), _RANK)
+        return leading_components(compact(self.x, wide=True), _RANK)
 
     @cached_property
     def guesses(self) -> Tensor:

@@ -27,7 +27,7 @@ from graphward.support.cache import Cache
 from graphward.support.errors import check_count
 
 AUTO_NEIGHBOURS = (0, 10)
-_SCORING_STEP, _LINKING_STEP, _MESSAGE_WEIGHT = 0.5, 0.6, 0.7
+SCORING_STEP, LINKING_STEP, _MESSAGE_WEIGHT = 0.5, 0.6, 0.7
 _DIFFUSION_TERMS, _MESSAGE_ROUNDS = 6, 2
 _EXACT_SEARCH_NODES = 5000
 
@@ -49,12 +49,10 @@ class Mend(EdgeFilter):
         return super().auto_settings() + (["neighbours"] if self.neighbours == "auto" else [])
 
     def pair_scores(self, data: Data, pairs: Tensor) -> Tensor:
-        z = embedding(node_features(data), self.rank)
-        diffused = diffuse(z, unordered_edges(pairs), None, _SCORING_STEP)
-        agreement = _standardised(row_products(diffused, diffused, pairs))
-        # An edge carries messages in so far as it agrees better than the lowest quarter do.
-        trust = torch.sigmoid(2 * (agreement - agreement.kthvalue(len(agreement) // 4 + 1).values))
-        return agreement + _standardised(_agreement_without_edge(z, pairs, trust))
+        if pairs.shape[1] == 0:
+            return pairs[0].float()
+        _, diffused, _, without_edge = agreements(embedding(node_features(data), self.rank), pairs)
+        return standardised(diffused, diffused) + standardised(without_edge, without_edge)
 
     def candidates(self, data: Data, cache: Cache) -> list[Candidate]:
         z = embedding(node_features(data), self.rank)
@@ -90,20 +88,27 @@ def diffuse(z: Tensor, edge_index: Tensor, edge_weight: Tensor | None, step: flo
     return normalize(diffused)
 
 
-def _agreement_without_edge(z: Tensor, pairs: Tensor, trust: Tensor) -> Tensor:
-    """m_uv · m_vu after a few rounds of m_uv = unit(Z_u + 0.7 Σ_{w ≠ v} trust_wu m_wu), which never backtrack."""
-    weight, edges = _MESSAGE_WEIGHT * trust[:, None], torch.arange(len(trust), device=z.device)
+def agreements(z: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Each node's diffused row, with their cosine on each edge; and all it has heard, with the cosine m_uv · m_vu.
+
+    The messages m_uv = unit(Z_u + 0.7 Σ_{w ≠ v} trust_wu m_wu) never turn back along their edge.
+    """
+    diffused = diffuse(z, unordered_edges(pairs), None, SCORING_STEP)
+    agreement = row_products(diffused, diffused, pairs)
+    # An edge is trusted in so far as it agrees better than the lowest quarter do.
+    level = standardised(agreement, agreement)
+    trust = _MESSAGE_WEIGHT * torch.sigmoid(2 * (level - level.kthvalue(len(level) // 4 + 1).values))[:, None]
+    edges = torch.arange(len(trust), device=z.device)
     into_first, into_second = (
-        SparseMatrix.from_entries(ends, edges, weight[:, 0], (len(z), len(edges))) for ends in pairs
+        SparseMatrix.from_entries(ends, edges, trust[:, 0], (len(z), len(edges))) for ends in pairs
     )
     forward, backward = z[pairs[0]], z[pairs[1]]
     for _ in range(_MESSAGE_ROUNDS):
         heard = z + into_first @ backward + into_second @ forward
-        forward, backward = (
-            _unit(heard[pairs[0]].addcmul_(weight, backward, value=-1)),
-            _unit(heard[pairs[1]].addcmul_(weight, forward, value=-1)),
-        )
-    return forward.mul_(backward).sum(1)
+        # In place, since each array has a row for every edge.
+        forward, backward = backward.mul_(-trust).add_(heard[pairs[0]]), forward.mul_(-trust).add_(heard[pairs[1]])
+        forward, backward = normalize(forward, out=forward), normalize(backward, out=backward)
+    return diffused, agreement, normalize(heard), forward.mul_(backward).sum(1)
 
 
 def _linked(build_cut: Callable[[], Data], z: Tensor, count: int) -> Data:
@@ -112,14 +117,10 @@ def _linked(build_cut: Callable[[], Data], z: Tensor, count: int) -> Data:
         return cut
     pairs = pairs_of(cut)
     search = nearest if len(z) <= _EXACT_SEARCH_NODES else approximately_nearest
-    found = search(diffuse(z, unordered_edges(pairs), None, _LINKING_STEP), count)
+    found = search(diffuse(z, unordered_edges(pairs), None, LINKING_STEP), count)
     links = torch.stack([torch.arange(len(z), device=z.device).repeat_interleave(found.shape[1]), found.flatten()])
     return with_pairs(cut, undirected_pairs(torch.cat([pairs, links], dim=1), len(z)))
 
 
-def _unit(rows: Tensor) -> Tensor:
-    return normalize(rows, out=rows)
-
-
-def _standardised(values: Tensor) -> Tensor:
-    return (values - values.mean()) / values.std(correction=0).clamp(min=1e-6)
+def standardised(values: Tensor, reference: Tensor) -> Tensor:
+    return (values - reference.mean()) / reference.std(correction=0).clamp(min=1e-6)

@@ -11,10 +11,11 @@ from graphward.attacks.replay import NoAttack
 from graphward.attacks.targeted import SurrogateAttack, TargetedAttack
 from graphward.defenses.base import Purifier
 from graphward.defenses.patch import PatchDefense
+from graphward.defenses.stand_ins import require_stand_in
+from graphward.experiment.architecture import Architecture
 from graphward.experiment.job import Job
 from graphward.experiment.parts import Loader, defenses
 from graphward.experiment.registry import configured
-from graphward.experiment.victim import Architecture
 from graphward.graph.labels import require_split
 from graphward.support.cache import Cache
 from graphward.support.errors import GraphwardError, check_choice, check_count, check_flag, check_number, suggestion
@@ -29,6 +30,7 @@ class Plan:
     rate: float | None
     adaptive: bool
     threat: str
+    inductive: bool
     defense: Purifier
     patch: PatchDefense | None
     architecture: Architecture
@@ -47,6 +49,10 @@ class Plan:
             budget = self.attack.budget(clean, self.rate)
             self.attack.check(clean, budget)
         self.defense.check(clean, budget)
+        if self.adaptive and isinstance(self.attack, Attack):
+            require_stand_in(self.defense, clean)
+        if self.inductive and clean.get("x") is None:
+            raise GraphwardError("inductive=true needs node features: without them nothing is known of a new node.")
         if self.patch is not None:
             self.patch.check(clean)
         self.architecture.check(clean)
@@ -72,6 +78,7 @@ def make_plan(job: Job) -> Plan:
         rate=rate,
         adaptive=adaptive,
         threat=attack.threat if threat == "auto" else threat,
+        inductive=check_flag("inductive", config["inductive"]),
         defense=defense,
         patch=patch,
         architecture=_architecture(job),
@@ -83,6 +90,9 @@ def make_plan(job: Job) -> Plan:
 
 
 def _check_combination(plan: Plan, attack: str) -> None:
+    poisons = plan.threat == "poisoning" and plan.rate != 0 and not isinstance(plan.attack, NoAttack)
+    if plan.inductive and (poisons or plan.patch is not None or isinstance(plan.attack, TargetedAttack)):
+        raise GraphwardError("inductive=true is for a global attack with threat=evasion, and takes no patch.")
     if isinstance(plan.attack, TargetedAttack):
         if plan.rate is not None:
             raise GraphwardError(f"attack={attack} is targeted, and takes no attack.rate. Set attack.flips_per_target.")
@@ -101,6 +111,8 @@ def _check_combination(plan: Plan, attack: str) -> None:
         raise GraphwardError(
             f"attack={attack} cannot adapt to a defense. With attack.adaptive=true, use prbcd or grbcd."
         )
+    if plan.adaptive:
+        require_stand_in(plan.defense)
 
 
 def _architecture(job: Job) -> Architecture:

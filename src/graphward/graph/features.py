@@ -9,8 +9,8 @@ from graphward.graph.sparse import SparseMatrix
 
 Matrix = Tensor | SparseMatrix
 
-# Above this share of non-zero entries a dense product is faster than a sparse one.
-_SPARSE_DENSITY = 0.4
+# Above these shares of non-zero entries a dense product is faster than a sparse one.
+_SPARSE_DENSITY, _SPARSE_DENSITY_IF_WIDE = 0.4, 0.08
 
 
 def node_features(data: Data) -> Tensor:
@@ -28,9 +28,13 @@ def _identity(size: int, device: torch.device) -> Tensor:
 
 
 @reused
-def compact(x: Tensor) -> Matrix:
-    """Bag-of-words features as a sparse matrix, dense ones as they are. Either supports `@`."""
-    if x.layout == torch.strided and (x.requires_grad or x.count_nonzero() > _SPARSE_DENSITY * x.numel()):
+def compact(x: Tensor, wide: bool = False) -> Matrix:
+    """Bag-of-words features as a sparse matrix, dense ones as they are. Either supports `@`.
+
+    `wide` is for products with 64 columns or more, where dense arithmetic wins sooner.
+    """
+    density = _SPARSE_DENSITY_IF_WIDE if wide else _SPARSE_DENSITY
+    if x.layout == torch.strided and (x.requires_grad or x.count_nonzero() > density * x.numel()):
         return x
     return SparseMatrix.from_tensor(x)
 

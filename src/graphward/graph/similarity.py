@@ -27,6 +27,10 @@ class Cosine:
     def on_pairs(self, pairs: Tensor) -> Tensor:
         return pair_products(self.factor, pairs)
 
+    def columns(self, nodes: Tensor) -> Tensor:
+        """J[:, nodes]."""
+        return self.factor @ dense_rows(self.factor, nodes).T
+
 
 class Jaccard:
     """J = |x_i ∩ x_j| / |x_i ∪ x_j| over the non-zero features, with 0/0 = 0."""
@@ -55,7 +59,7 @@ def _over_union(shared: Tensor, size: Tensor, other_size: Tensor) -> Tensor:
 
 def feature_similarity(x: Tensor, kind: str = "auto") -> Cosine | Jaccard:
     """`auto` takes cosine for dense real features, on which Jaccard is nearly constant, and else Jaccard."""
-    features = compact(x)
+    features = compact(x, wide=True)
     if check_choice("defense.similarity", kind, SIMILARITIES) == "cosine":
         return Cosine(features)
     if isinstance(features, Tensor):

@@ -1,0 +1,106 @@
+"""Global attacks beside DeepRobust and PyG, and Metattack on graphs that DeepRobust cannot hold."""
+
+import warnings
+from functools import partial
+from itertools import islice
+
+import numpy as np
+import psutil
+import torch
+from bench_training import plain_loop
+from measure import compare, in_fresh_process, peak_gigabytes, run_cases, seconds, timed
+from torch_geometric.data import Data
+
+import graphward
+from graphward.attacks import PGD, PRBCD, Metattack
+from graphward.attacks.deeprobust import deeprobust_surrogate
+from graphward.graph.deeprobust import contained, import_deeprobust, to_deeprobust
+from graphward.models import GCN
+from graphward.training import accuracy, fit, predict
+
+
+def poisoned_accuracy(data: Data, repeats: int = 3) -> float:
+    models = (fit(GCN, data, seed=seed).model for seed in range(repeats))
+    return sum(accuracy(predict(model, data), data.y, data.test_mask) for model in models) / repeats
+
+
+def metattack() -> None:
+    """One flip on Cora, surrogates aside. DeepRobust gets sparse features, on which it is faster."""
+    data, attack = graphward.load("cora"), Metattack()
+    with attack.at_work(data) as view:
+        rounds, memory, ours = attack.rounds(view, view.edge_index[:, :0]), [], 0.0
+        next(rounds)
+        for _ in range(3):
+            ours += timed(lambda: list(islice(rounds, 100)))[0] / 300
+            memory.append(psutil.Process().memory_info().rss / 1e6)
+    graph = to_deeprobust(data)
+    unlabelled = np.setdiff1d(np.arange(data.num_nodes), graph.idx_train)
+    with contained(0):
+        surrogate = deeprobust_surrogate(graph, linear=True)
+        peer = import_deeprobust().global_attack.Metattack(surrogate, data.num_nodes, device="cpu", lambda_=0)
+        inputs = (graph.features, graph.adj, graph.labels, graph.idx_train, unlabelled)
+        theirs, _ = timed(lambda: peer.attack(*inputs, 4, ll_constraint=False))
+    note = "MB after 100, 200 and 300 flips: " + ", ".join(f"{each:.0f}" for each in memory)
+    compare("Metattack, one flip", ours, "DeepRobust", theirs / 4, note)
+
+
+def pgd() -> None:
+    """Cora at 25% with the cross-entropy loss. Ours is a whole attack over its steps; theirs leaves out the sampling."""
+    data = graphward.load("cora")
+    attack = PGD(model=fit(GCN, data).model, loss="cross_entropy", temperature=1)
+    ours = seconds(partial(attack, data, 1267), 3, False) / attack.epochs
+    graph = to_deeprobust(data)
+    with contained(0):
+        peer = import_deeprobust().global_attack.PGDAttack(
+            deeprobust_surrogate(graph, False), data.num_nodes, device="cpu"
+        )
+        peer.random_sample = peer.check_adj_tensor = lambda *_: None
+        inputs = (data.x, torch.from_numpy(graph.adj.toarray()), data.y, graph.idx_test)
+        theirs, _ = timed(lambda: peer.attack(*inputs, 1267, epochs=20))
+    compare("PGD, one step", ours, "DeepRobust", theirs / 20)
+
+
+def prbcd() -> None:
+    """Cora at 25%: the same weights, block, epochs, labels and loss."""
+    with warnings.catch_warnings(action="ignore"):
+        from torch_geometric.contrib.nn import PRBCDAttack
+    data = graphward.load("cora")
+    plain, model = plain_loop(data, cached=False).eval(), GCN(data.num_features, 7)
+    for layer, source in ((model.first, plain.first), (model.later[0], plain.second)):
+        layer.linear.weight.data, layer.bias.data = source.lin.weight.data.T.contiguous(), source.bias.data
+    attack = PRBCD(model=model, labels="ground_truth", block_size=250_000, temperature=1)
+    ours, perturbation = timed(partial(attack, data, 1267))
+    peer, attacked = PRBCDAttack(plain, block_size=250_000, log=False), data.clone()
+    nodes = data.test_mask.nonzero().flatten()
+    theirs, (attacked.edge_index, _) = timed(lambda: peer.attack(data.x, data.edge_index, data.y, 1267, nodes))
+    left = (accuracy(predict(model, graph), data.y, nodes) for graph in (perturbation.apply(data), attacked))
+    compare("PR-BCD", ours, "PyG", theirs, "accuracy left {:.1%} and {:.1%}".format(*left))
+
+
+def large_run(name: str) -> str:
+    data, attack = graphward.load(name), Metattack()
+    budget = attack.budget(data, 0.05)
+    took, perturbation = timed(partial(attack, data, budget))
+    batch, memory = attack.resolved(data, budget)["flips_per_gradient"], peak_gigabytes()
+    drop = f"{poisoned_accuracy(data):.1%} to {poisoned_accuracy(perturbation.apply(data)):.1%}"
+    return f"Metattack 5% on {name}: {budget:,} flips, {batch} a gradient, {took:.0f} s, {memory:.1f} GB; GCN {drop}"
+
+
+def large() -> None:
+    for name in ("pubmed", "computers"):
+        print(in_fresh_process(large_run, name), flush=True)
+
+
+def batching() -> None:
+    """What several flips a gradient cost in strength: Cora at 25%, mean of ten trainings."""
+    data = graphward.load("cora")
+    for batch in (1, 3, 10, 30, 100):
+        took, perturbation = timed(partial(Metattack(flips_per_gradient=batch), data, 1267))
+        print(
+            f"{batch} flips a gradient: {took:.1f} s, GCN {poisoned_accuracy(perturbation.apply(data), 10):.1%}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    run_cases(metattack, pgd, prbcd, large, batching)

@@ -1,0 +1,78 @@
+"""A million nodes and ten million edges, beside a tenth of that."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from measure import in_fresh_process, peak_gigabytes, run_cases, timed
+
+import graphward
+from graphward.attacks import DICE, PRBCD
+from graphward.defenses import Guard, Jaccard, Mend
+from graphward.graph.edges import pairs_of
+from graphward.models import GCN, SAGE, SGC
+from graphward.training import Recipe, fit
+
+SIZES = (100_000, 1_000_000)
+generated = partial(graphward.load, "synthetic", degree=20, features=100, classes=10)
+
+
+def write_csv(folder: Path, nodes: int) -> None:
+    data = generated(nodes=nodes)
+    ids = pa.array(np.char.add("node", np.arange(nodes).astype(str)))
+    source, target = pairs_of(data).numpy()
+    features = {f"word{index}": column for index, column in enumerate(data.x.T.byte().contiguous().numpy())}
+    pyarrow.csv.write_csv(pa.table({"source": ids.take(source), "target": ids.take(target)}), folder / "edges.csv")
+    pyarrow.csv.write_csv(pa.table({"id": ids, "label": data.y.numpy(), **features}), folder / "nodes.csv")
+
+
+def purify() -> None:
+    """The whole `graphward-purify` command with its defaults, from CSV to CSV."""
+    times = []
+    for nodes in SIZES:
+        with tempfile.TemporaryDirectory() as name:
+            in_fresh_process(write_csv, Path(name), nodes)
+            command = [Path(sys.executable).with_name("graphward-purify"), "dataset.path=.", "out=cleaned"]
+            process = subprocess.Popen(command, cwd=name, stdout=subprocess.DEVNULL)
+            took, (_, _, usage) = timed(partial(os.wait4, process.pid, 0))
+            record = json.loads(Path(name, "cleaned/result.json").read_bytes())
+        stages = ", ".join(f"{stage} {value:.0f}" for stage, value in record["seconds"].items())
+        print(
+            f"{nodes:,} nodes, {record['graph']['edges']:,} edges: {took:.1f} s ({stages}), {usage.ru_maxrss / 1e6:.1f} GB",
+            flush=True,
+        )
+        times.append(took)
+    print(f"Ten times the graph took {times[1] / times[0]:.1f} times as long.")
+
+
+def one_method(name: str, nodes: int) -> str:
+    took, data = timed(partial(generated, nodes=nodes))
+    budget, ten_epochs = data.num_edges // 200, Recipe(epochs=10)
+    work = {
+        "DICE at 1%": lambda: DICE()(data, budget).apply(data),
+        "PR-BCD at 1%, 2 epochs": lambda: PRBCD(epochs=2, model=GCN(100, 10))(data, budget),
+        "Jaccard": lambda: Jaccard(edges_removed=0.2)(data),
+        "mend": lambda: Mend(edges_removed=0.2, neighbours=10)(data),
+        "GUARD": lambda: Guard().fit(data),
+        **{f"{model.__name__}, 10 epochs": partial(fit, model, data, ten_epochs) for model in (GCN, SGC, SAGE)},
+    }
+    if name != "generator":
+        took, _ = timed(work[name])
+    return f"{took:.1f} s, {peak_gigabytes():.1f} GB"
+
+
+def methods() -> None:
+    names = ["generator", "DICE at 1%", "PR-BCD at 1%, 2 epochs", "Jaccard", "mend", "GUARD"]
+    for name in names + [f"{model}, 10 epochs" for model in ("GCN", "SGC", "SAGE")]:
+        print(f"{name}: {'; '.join(in_fresh_process(one_method, name, nodes) for nodes in SIZES)}", flush=True)
+
+
+if __name__ == "__main__":
+    run_cases(purify, methods)
