@@ -12,7 +12,7 @@ def tags(folder):
 
 def test_each_meaningful_cell_runs_once(tmp_path):
     grid = ("attack=none,dice,random", "attack.rate=0,0.1", "defense=none,jaccard", "defense.threshold=0.01")
-    ended = command(tmp_path, *TINY, *grid, "-m", "threat=poisoning,evasion", "baselines=false")
+    ended = command(tmp_path, *TINY, *grid, "-m", "threat=poisoning,evasion", "model.training.patience=null")
     assert ended.status == 0 and "10 cells" in ended.out and "defense.threshold is left out" in ended.err
     found = records(tmp_path).values()
     clean = [record for record in found if record["attack"]["flips"] == 0]

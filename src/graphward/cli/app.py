@@ -30,7 +30,6 @@ MISTAKES = (GraphwardError, HydraException, OmegaConfBaseException)
 
 _ANSWERED_WITHOUT_WORK = {"-h", "--help", "--hydra-help", "-sc", "--shell-completion"}
 _MULTIRUN = ("-m", "--multirun")
-_SEARCH = "hydra/sweeper=search"
 
 
 def run_app(config_name: str, task: Callable[[DictConfig], Any]) -> None:
@@ -83,19 +82,23 @@ def tidy_exit() -> Iterator[None]:
 def _arranged(arguments: list[str]) -> list[str]:
     """Let -m stand anywhere, and let a sweep give a setting that only some of its options have."""
     # The plugin's own defaults would minimise the validation accuracy.
-    arguments = [_SEARCH if each == "hydra/sweeper=optuna" else each for each in arguments]
+    arguments = ["hydra/sweeper=search" if each == "hydra/sweeper=optuna" else each for each in arguments]
     if not any(flag in arguments for flag in _MULTIRUN):
         return arguments
     rest = [argument for argument in arguments if argument not in _MULTIRUN]
-    return ["--multirun", *(rest if _SEARCH in rest else map(_deferred, rest))]
+    return ["--multirun", *(rest if _names_sweeper(rest) else map(_deferred, rest))]
+
+
+def _names_sweeper(arguments: list[str]) -> bool:
+    return any(argument.startswith("hydra/sweeper=") and argument != "hydra/sweeper=grid" for argument in arguments)
 
 
 def _deferred(argument: str) -> str:
-    """Hydra applies single values to the default options before it sweeps. A choice of one escapes that."""
+    """Hydra applies single values to the default options before it sweeps. Said twice, a value is a sweep."""
     key, _, value = argument.partition("=")
     if value and "." in key and key.partition(".")[0] in GROUPS:
         (override,) = OverridesParser.create().parse_overrides([argument])
-        return argument if override.is_sweep_override() else f"{key}=choice({value})"
+        return argument if override.is_sweep_override() else f"{key}={value},{value}"
     return argument
 
 

@@ -25,7 +25,7 @@ def _values(override: Override) -> list[str]:
         return [override.get_value_element_as_str()]
     if not override.is_discrete_sweep():
         raise GraphwardError(f"{override.input_line} is no list of values. To search it, add hydra/sweeper=optuna.")
-    return list(override.sweep_string_iterator())
+    return list(dict.fromkeys(override.sweep_string_iterator()))
 
 
 def expand(cells: Any, parser: OverridesParser, alternatives: bool = False) -> list[Overrides]:
