@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from graphward.graph.factored import Graph, propagation
-from graphward.graph.features import node_features, scale_rows
+from graphward.graph.features import compact, node_features, scale_rows
 from graphward.models.layers import AffineLayer, Dropout, unit_sum_rows
 from graphward.support.errors import check_count, check_flag, check_number
 from graphward.support.memory import require_memory
@@ -34,6 +34,7 @@ class GRAND(nn.Module):
         views: int = 4,
         consistency: float = 1.0,
         temperature: float = 0.5,
+        normalise: bool = True,
         batch_norm: bool = False,
         diffuse_first: bool = False,
     ) -> None:
@@ -46,6 +47,7 @@ class GRAND(nn.Module):
         self.diffuse_first = check_flag("model.diffuse_first", diffuse_first) | check_flag(
             "model.batch_norm", batch_norm
         )
+        self.prepare = unit_sum_rows if check_flag("model.normalise", normalise) else compact
         self.input_dropout, self.dropout = Dropout(input_dropout, "model.input_dropout"), Dropout(dropout)
         self.first = AffineLayer(in_channels, check_count("model.hidden", hidden, 1))
         self.second = AffineLayer(hidden, out_channels)
@@ -60,7 +62,7 @@ class GRAND(nn.Module):
     def forward(self, x: Tensor, edge_index: Graph, edge_weight: Tensor | None = None) -> Tensor:
         """In training, one random view."""
         kept = torch.full((len(x),), 1 - self.node_dropout, device=x.device)
-        view = scale_rows(unit_sum_rows(x), kept.bernoulli() if self.training else kept)
+        view = scale_rows(self.prepare(x), kept.bernoulli() if self.training else kept)
         if self.diffuse_first:
             diffused = self._diffuse(view.to_dense(), edge_index, edge_weight)
             h = self.first.linear(self.input_dropout(self.input_norm(diffused)))

@@ -7,19 +7,27 @@ import torch
 from torch import Tensor, nn
 
 from graphward.graph.adjacency import gcn_adjacency
+from graphward.graph.features import compact
 from graphward.graph.sparse import SparseMatrix
 from graphward.models.layers import Dropout, Linear, unit_sum_rows
-from graphward.support.errors import check_count, check_number
+from graphward.support.errors import check_count, check_flag, check_number
 
 
 class MidGCN(nn.Module):
     hops = 4
 
     def __init__(
-        self, in_channels: int, out_channels: int, hidden: int = 256, dropout: float = 0.6, alpha: float = 0.5
+        self,
+        in_channels: int,
+        out_channels: int,
+        hidden: int = 256,
+        dropout: float = 0.6,
+        alpha: float = 0.5,
+        normalise: bool = True,
     ) -> None:
         super().__init__()
         self.alpha = check_number("model.alpha", alpha, 0, 2, ends="[]")
+        self.prepare = unit_sum_rows if check_flag("model.normalise", normalise) else compact
         self.dropout = Dropout(dropout)
         self.first = Linear(in_channels, check_count("model.hidden", hidden, 1))
         self.second = Linear(hidden, out_channels)
@@ -27,7 +35,7 @@ class MidGCN(nn.Module):
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
         matrix = gcn_adjacency(edge_index, edge_weight, len(x), False)
-        h = self._filter(matrix, self.first(self.dropout(unit_sum_rows(x)))).relu()
+        h = self._filter(matrix, self.first(self.dropout(self.prepare(x)))).relu()
         return self._filter(matrix, self.second(self.dropout(h))) + self.bias
 
     def _filter(self, matrix: SparseMatrix, h: Tensor) -> Tensor:
