@@ -12,6 +12,7 @@ import graphward
 from graphward import models
 from graphward.defenses import SVD
 from graphward.graph.deeprobust import contained, import_deeprobust, to_deeprobust
+from graphward.graph.labels import class_count
 from graphward.training import Recipe, accuracy, fit, predict
 
 # Pro-GNN's first epochs are our slowest: they all need a full decomposition.
@@ -28,8 +29,9 @@ def beside_deeprobust(work: str, ours: Callable, theirs: Callable, recipe: Recip
     import_deeprobust()
     fit(models.GCN, data, Recipe(epochs=1))  # the first fit pays for imports
     times, fits = zip(*(timed(lambda: fit(ours, data, recipe)) for _ in range(repeats)), strict=True)
-    their_seconds, their_fit = timed(lambda: fit(theirs, data, recipe))
-    note = f"accuracy {scored(fits[0].model, data):.3f} and {scored(their_fit.model, data):.3f}"
+    peer = theirs(data.num_features, class_count(data))
+    their_seconds, _ = timed(lambda: peer.fit_itself(data, recipe.lr, recipe.weight_decay, recipe.epochs))
+    note = f"accuracy {scored(fits[0].model, data):.3f} and {scored(peer, data):.3f}"
     compare(work, median(times), "DeepRobust", their_seconds, note)
 
 
