@@ -162,7 +162,7 @@ def test_svd_auto_truncates_a_graph_of_two_noisy_blocks():
 @given(awkward_graphs())
 def test_awkward_graphs_give_finite_weights(graph):
     garnet = GARNET(rank=2, k=3, features=True, gamma=0)
-    for purify in (SVD(rank=2), GDC(alpha=0.2, k=4), GDC(alpha=0.2, k=40, solver="push"), garnet):
+    for purify in (SVD(rank=1), GDC(alpha=0.2, k=4), GDC(alpha=0.2, k=40, solver="push"), garnet):
         purified = purify(graph)
         assert purified.num_nodes == graph.num_nodes and (purified.edge_weight > 0).all()
         assert predict(models.GCN(graph.x.shape[1], 2), purified).isfinite().all()
@@ -195,6 +195,14 @@ def test_without_features_no_purifier_silently_drops_every_edge(data):
 def test_a_wrong_setting_is_named(data, kind, key, value):
     with pytest.raises(GraphwardError, match=f"defense.{key}"):
         kind(**{key: value})(data)
+
+
+def test_a_dense_result_is_refused_on_a_large_graph_and_full_rank_costs_nothing():
+    graph = graph_of([[0, 1]], 10**6)
+    for purify, key in ((SVD(rank=500_000), "rank"), (GDC(alpha=0.15, k=10**6), "k")):
+        with pytest.raises(GraphwardError, match=f"GB.*Lower defense.{key}"):
+            purify(graph)
+    assert edge_set(SVD(rank=10**6)(graph)) == edge_set(graph)
 
 
 def test_deeprobust_s_purifiers_agree_with_ours(data, deeprobust):

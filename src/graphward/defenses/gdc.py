@@ -17,6 +17,7 @@ from graphward.graph.undirected import undirected_edges
 from graphward.support.cache import Arrays, Cache
 from graphward.support.errors import check_choice, check_count, check_number
 from graphward.support.fingerprint import code_digest
+from graphward.support.memory import require_memory
 
 AUTO_ALPHAS = (0.15, 0.3, 0.5)
 AUTO_KS = (32, 64)
@@ -44,6 +45,11 @@ class GDC(Defense):
 
     def auto_settings(self) -> list[str]:
         return [name for name in ("alpha", "k") if getattr(self, name) == "auto"]
+
+    def check(self, data: Data, inserted: int = 0) -> None:
+        super().check(data, inserted)
+        k = min(max(AUTO_KS) if self.k == "auto" else int(self.k), data.num_nodes)
+        require_memory(100 * data.num_nodes * k, f"A graph with {k:,} entries for each node", "Lower defense.k.")
 
     def candidates(self, data: Data, cache: Cache) -> list[Candidate]:
         alphas = AUTO_ALPHAS if self.alpha == "auto" else (float(self.alpha),)

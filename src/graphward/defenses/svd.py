@@ -18,6 +18,7 @@ from graphward.graph.labels import hide_test_labels
 from graphward.graph.undirected import leading_eigenpairs, mirrored, undirected_edges
 from graphward.support.cache import NO_CACHE, Cache
 from graphward.support.errors import GraphwardError, check_count, check_number
+from graphward.support.memory import require_memory
 
 AUTO_RANKS = (5, 10, 15, 50, 100, 200)
 _BLOCK_ENTRIES = 2**22
@@ -43,7 +44,7 @@ class SVD(Defense):
 
     def check(self, data: Data, inserted: int = 0) -> None:
         super().check(data, inserted)
-        if self.rank != "auto":
+        if self.rank not in ("auto", data.num_nodes):
             require_rank(int(self.rank), data)
 
     def purify(self, data: Data, judge: Judge | None = None, cache: Cache = NO_CACHE) -> Purified:
@@ -54,6 +55,9 @@ class SVD(Defense):
 
     def candidates(self, data: Data, cache: Cache) -> list[Candidate]:
         nodes = data.num_nodes
+        untouched = Candidate(lambda: data, {"rank": nodes}, -nodes)
+        if self.rank == nodes:
+            return [untouched]
         ranks = [rank for rank in AUTO_RANKS if rank < nodes] if self.rank == "auto" else [int(self.rank)]
         values, vectors = leading_eigenpairs(adjacency(*undirected_edges(data), nodes), max(ranks, default=1))
 
@@ -63,7 +67,7 @@ class SVD(Defense):
             return with_factors(data, factors, *mirrored(*_heavy_pairs(values[:rank], kept, self.cutoff)))
 
         truncated = [Candidate(partial(build, rank), {"rank": rank, "cutoff": self.cutoff}, -rank) for rank in ranks]
-        return truncated + ([Candidate(lambda: data, {"rank": nodes}, -nodes)] if self.rank == "auto" else [])
+        return [*truncated, untouched] if self.rank == "auto" else truncated
 
 
 class _FactorJudge(RetrainingJudge):
@@ -81,6 +85,7 @@ class _FactorJudge(RetrainingJudge):
 def require_rank(rank: int, data: Data) -> None:
     if rank > data.num_nodes:
         raise GraphwardError(f"defense.rank={rank} is more than the graph's {data.num_nodes:,} nodes. Lower it.")
+    require_memory(4 * 16 * data.num_nodes * rank, f"A decomposition of rank {rank:,}", "Lower defense.rank.")
 
 
 def _heavy_pairs(values: Tensor, vectors: Tensor, cutoff: float) -> tuple[Tensor, Tensor]:
