@@ -45,7 +45,7 @@ def metattack() -> None:
 
 
 def pgd() -> None:
-    """Cora at 25% with the cross-entropy loss. Ours is a whole attack over its steps; theirs leaves out the sampling."""
+    """Cora at 25% with the cross-entropy loss. Our time includes the final sampling, and theirs does not."""
     data = graphward.load("cora")
     attack = PGD(model=fit(GCN, data).model, loss="cross_entropy", temperature=1)
     ours = seconds(partial(attack, data, 1267), 3, False) / attack.epochs

@@ -45,7 +45,7 @@ def purify() -> None:
             record = json.loads(Path(name, "cleaned/result.json").read_bytes())
         stages = ", ".join(f"{stage} {value:.0f}" for stage, value in record["seconds"].items())
         print(
-            f"{nodes:,} nodes, {record['graph']['edges']:,} edges: {took:.1f} s ({stages}), {usage.ru_maxrss / 1e6:.1f} GB",
+            f"{nodes:,} nodes: {took:.1f} s ({stages}), {usage.ru_maxrss / 1e6:.1f} GB",
             flush=True,
         )
         times.append(took)

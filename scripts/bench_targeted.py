@@ -66,9 +66,7 @@ def arxiv_size() -> None:
     surrogate = fit(LinearGCN, data, Recipe(epochs=100)).model
     anchors, _ = timed(lambda: Guard(k=10_000, weights="victim").fit(data, surrogate))
     attack, _ = timed(lambda: SGA(targets=100, model=surrogate)(data))
-    print(
-        f"{data.num_nodes:,} nodes, {data.num_edges // 2:,} edges: anchors {anchors:.2f} s; SGA on 100 targets {attack:.1f} s"
-    )
+    print(f"{data.num_edges // 2:,} edges: anchors {anchors:.2f} s; SGA on 100 targets {attack:.1f} s")
 
 
 if __name__ == "__main__":

@@ -2,4 +2,4 @@
 _target_: graphward.defenses.Mend
 edges_removed: auto  # or a share below 1, or a whole count
 neighbours: auto  # links for each node; auto tries 0 and 10
-rank: 48  # of the feature embedding
+rank: 96  # of the feature embedding

@@ -1,7 +1,7 @@
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-from graphward.cli.grid import as_arguments, expand, narrow, parse_axes
+from graphward.cli.grid import as_arguments, beside, expand, narrow, parse_axes
 from graphward.support.errors import GraphwardError
 
 PAPER = [
@@ -52,3 +52,8 @@ def test_a_line_may_hold_spaces_inside_values():
 def test_what_is_no_grid_is_refused(cells, cause):
     with pytest.raises(GraphwardError, match=cause):
         lines(cells)
+
+
+def test_references_keep_their_own_defense_and_model():
+    cells = [{"attack.rate": "0.1", "defense": "mine", "defense.power": "2", "+defense@defense.then": "gdc"}]
+    assert beside(cells, [{"model": "mlp"}]) == [{"attack.rate": "0.1", "model": "mlp"}]

@@ -12,7 +12,7 @@ from graphward.graph.nearest import approximately_nearest, nearest
 
 def test_scores_equal_the_formula_written_edge_by_edge():
     data = small_graph(60)
-    z, matrix, pairs = mend.embedding(data.x, 48).double(), dense_adjacency(data), pairs_of(data).T.tolist()
+    z, matrix, pairs = mend.embedding(data.x, Mend.rank).double(), dense_adjacency(data), pairs_of(data).T.tolist()
     walks = torch.linalg.inv(torch.eye(60) - 0.5 * matrix / matrix.sum(1, keepdim=True).clamp(min=1))
     diffused = normalize(walks @ z)
 
@@ -48,7 +48,7 @@ def test_scores_use_no_labels_and_find_inserted_edges_better_than_talos():
 def test_it_links_each_node_to_its_nearest_neighbours():
     data = small_graph()
     mended = Mend(edges_removed=0, neighbours=5)(data)
-    diffused = mend.diffuse(mend.embedding(data.x, 48), data.edge_index, None, mend.LINKING_STEP)
+    diffused = mend.diffuse(mend.embedding(data.x, Mend.rank), data.edge_index, None, mend.LINKING_STEP)
     near = (diffused @ diffused.T).fill_diagonal_(-2).topk(5).indices
     links = {(node, other) for node in range(200) for other in near[node].tolist()}
     assert edge_set(mended) == edge_set(data) | links | {link[::-1] for link in links}
@@ -56,7 +56,7 @@ def test_it_links_each_node_to_its_nearest_neighbours():
 
 def test_the_approximate_search_finds_most_true_neighbours():
     data = small_graph(3000, features=300, classes=5)
-    points = mend.diffuse(mend.embedding(data.x, 48), data.edge_index, None, mend.LINKING_STEP)
+    points = mend.diffuse(mend.embedding(data.x, Mend.rank), data.edge_index, None, mend.LINKING_STEP)
     exact, found = nearest(points, 10), approximately_nearest(points, 10)
     assert (exact[:, :, None] == found[:, None]).any(2).float().mean() > 0.7
 

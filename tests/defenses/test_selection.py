@@ -8,15 +8,21 @@ from graphward.models import GCN
 from graphward.training import accuracy, fit, predict
 
 
-def chosen(*losses):
+def chosen(*losses, frozen=True):
     candidates = [Candidate(lambda loss=loss: loss, strength=index) for index, loss in enumerate(losses)]
-    return select(candidates, judge=lambda loss: Verdict(loss, 0 * loss, 0 * loss)).strength
+    return select(candidates, judge=lambda loss: Verdict(loss, 0 * loss, 0 * loss, frozen)).strength
 
 
 def test_the_strongest_candidate_that_is_not_measurably_worse_wins():
     base, noise = torch.ones(100), torch.tensor([0.5, -0.5]).repeat(50)
     assert chosen(base, base + noise + 0.01, base + noise + 0.3) == 1
     assert chosen(base, base + 0.01) == 0
+
+
+def test_before_training_it_cleans_only_for_a_measurable_gain():
+    base, noise = torch.ones(100), torch.tensor([0.5, -0.5]).repeat(50)
+    assert chosen(base, base + noise - 0.01, frozen=False) == 0
+    assert chosen(base + 0.3, base, base + noise + 0.01, frozen=False) == 2
 
 
 def test_pinned_settings_give_the_same_graph_without_labels():

@@ -230,3 +230,33 @@ def test_a_heat_map_never_mixes_other_settings(add, tmp_path):
         add(config__defense__solver=solver, config__defense__alpha=alpha, config__defense__edges_removed=removed)
     panels = kinds()["alpha_heat_map"].panels(Results(find_runs([tmp_path]).runs))
     assert sorted(panel.title.split()[-1] for panel in panels) == ["defense.solver=exact", "defense.solver=sketch"]
+
+
+def test_rauc_is_the_area_of_the_worst_case_above_the_mlp(add, tmp_path):
+    clean = {"methods__attack": "none", "config__attack__rate": 0}
+    add([0.6], **clean, methods__defense="none", methods__model="mlp")
+    add([0.8], **clean)
+    for attack, accuracies in (("dice", (0.75, 0.79)), ("random", (0.8, 0.4))):
+        for rate, accuracy in zip((0.05, 0.15), accuracies, strict=True):
+            add(
+                [accuracy],
+                methods__attack=attack,
+                config__attack__rate=rate,
+                attack__flips=round(300 * rate),
+                graph__edges=300,
+            )
+    report(tmp_path)
+    (row,) = table(tmp_path, "robustness")
+    # 0.8 to 0.75 at 5%, level until the steeper attack crosses it at 6.25%, then down to the MLP at 10%.
+    area = 0.05 * 0.175 + 0.0125 * 0.15 + 0.0375 * 0.075
+    assert float(row["RAUC"]) == pytest.approx(area / (0.15 * 0.4), abs=1e-3)
+    assert (float(row["15%"]), row["Victim"]) == (pytest.approx(40), "talos + gcn †")
+
+
+def test_a_targeted_sweep_gets_its_five_figures(tmp_path):
+    settings = ("attack=sga", "attack.targets=20", "defense=guard", "defense.k=5,20", "hydra.sweep.dir=runs")
+    assert command(tmp_path, "-m", *TINY, *settings).status == 0
+    report(tmp_path, figures=1)
+    drawn = {path.stem.removesuffix("-1") for path in (tmp_path / "runs/report/figures").glob("*.png")}
+    assert drawn == {name for name in kinds() if name.startswith(("target_", "attacker_"))}
+    assert len(drawn) == 5

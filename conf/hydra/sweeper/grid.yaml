@@ -1,6 +1,7 @@
 # Runs each meaningful cell once, and only if it is unfinished.
 _target_: hydra_plugins.graphward_sweepers.Grid
 cells: null  # a preset's combinations; see docs/sweeps.md
+references: null  # victims that also run in each cell, whatever defense and model the command line names
 params: {}  # as in Hydra's basic sweeper
 cells_per_job: 1  # pack short cells, so that they share one start of Python
 check_graphs: true  # load each graph before anything is submitted, to find the cells that it rules out

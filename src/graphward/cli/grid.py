@@ -70,5 +70,14 @@ def narrow(cells: list[Overrides], axes: Axes) -> list[Overrides]:
     return cells
 
 
+def beside(cells: list[Overrides], references: list[Overrides]) -> list[Overrides]:
+    """Each cell again for each reference, whose defense and model take the place of the cell's own."""
+    return [
+        {key: value for key, value in cell.items() if not re.match(r"[+~]*(defense|model)\b", key)} | reference
+        for cell in cells
+        for reference in references
+    ]
+
+
 def as_arguments(overrides: Overrides) -> list[str]:
     return [f"{key}={value}" for key, value in overrides.items()]

@@ -14,7 +14,7 @@ from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
 from graphward.cli.cells import Cell, Composer
-from graphward.cli.grid import as_arguments, expand, narrow, parse_axes
+from graphward.cli.grid import as_arguments, beside, expand, narrow, parse_axes
 from graphward.cli.launching import Contained, launch
 from graphward.experiment.record import FILE_NAME
 from graphward.experiment.store import Store
@@ -38,6 +38,7 @@ class Sweep:
     task: TaskFunction
     master: DictConfig
     cells: Any
+    references: Any
     params: Any
     cells_per_job: int
     check_graphs: bool
@@ -84,6 +85,7 @@ class Sweep:
         grid = narrow(expand(self.cells or [], parser), typed)
         if not grid:
             raise GraphwardError("The preset has no cell with all of these values. Leave one out to see which it has.")
+        grid += beside(grid, expand(self.references or [], parser, alternatives=True))
         cells = Composer(self.context.config_loader, self.master).cells(grid, typed)
         keys = {key for cell in cells for key in cell.overrides}
         self._varying = {key for key in keys if len({cell.overrides.get(key) for cell in cells}) > 1}

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -27,9 +27,12 @@ class Verdict(NamedTuple):
     val_loss: Tensor
     val_straying: Tensor
     unlabelled_straying: Tensor
+    frozen: bool = False  # the weights were fixed before any attack
 
 
 class Judge(ABC):
+    frozen: ClassVar[bool] = False
+
     def __init__(self, data: Data) -> None:
         self.x = node_features(data)
         self.train, val = _sample(data.train_mask, _MOST_NODES), _sample(data.val_mask, _MOST_NODES)
@@ -54,7 +57,7 @@ class Judge(ABC):
         log_probabilities = torch.stack([self._calibrated(logits) for logits in self.logits(data)]).mean(0)
         straying, count = -(self.guesses * log_probabilities).sum(1), len(self.val_labels)
         val_loss = nll_loss(log_probabilities[:count], self.val_labels, reduction="none")
-        return Verdict(val_loss, straying[:count], straying[count:])
+        return Verdict(val_loss, straying[:count], straying[count:], self.frozen)
 
     def _calibrated(self, logits: Tensor) -> Tensor:
         """Log-probabilities at the best temperature: removing edges changes confidence, which is not at issue."""
@@ -83,6 +86,8 @@ class RetrainingJudge(Judge):
 
 class FrozenJudge(Judge):
     """For evasion: asks models that are already trained."""
+
+    frozen: ClassVar[bool] = True
 
     def __init__(self, data: Data, models: Sequence[nn.Module]) -> None:
         super().__init__(hide_test_labels(data))

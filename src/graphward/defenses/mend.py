@@ -37,7 +37,7 @@ class Mend(EdgeFilter):
     """`neighbours` is how many links each node gets; `rank` is the width of Z."""
 
     neighbours: int | str = "auto"
-    rank: int = 48
+    rank: int = 96
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -27,26 +27,32 @@ class Candidate:
 
 
 def select(candidates: Sequence[Candidate], judge: Callable[[Data], Verdict]) -> Candidate:
-    """The strongest cleaning whose validation loss is not measurably worse than the best."""
+    """The strongest cleaning whose validation loss is not measurably worse than the best.
+
+    Poisoning harms the model, and so shows on every node: without a measurable gain, the mildest candidate wins.
+    """
     verdicts = [judge(candidate.build()) for candidate in progress(candidates, "Choosing settings")]
-    losses, on_val, on_unlabelled = (torch.stack(part) for part in zip(*verdicts, strict=True))
-    mildest = min(range(len(candidates)), key=lambda index: candidates[index].strength)
-    losses = losses - _unseen_benefit(on_val[mildest] - on_val, on_unlabelled[mildest] - on_unlabelled)[:, None]
+    losses, on_val, on_unlabelled = map(torch.stack, list(zip(*verdicts, strict=True))[:3])
+    frozen = verdicts[0].frozen
+    mildest = min(range(len(candidates)), key=lambda index: (candidates[index].strength, losses[index].mean()))
+    benefit = _unseen_benefit(on_val[mildest] - on_val, on_unlabelled[mildest] - on_unlabelled, 0 if frozen else 1)
+    losses = losses - benefit[:, None]
 
     means = losses.mean(1)
     excess = losses - losses[means.argmin()]
     tolerated = excess.mean(1) <= _TOLERATED_ERRORS * excess.std(1, correction=0) / math.sqrt(losses.shape[1])
     best = max(tolerated.nonzero().flatten().tolist(), key=lambda index: (candidates[index].strength, -means[index]))
-    return candidates[best]
+    harmless = not frozen and tolerated[mildest] and candidates[mildest].strength < candidates[best].strength
+    return candidates[mildest if harmless else best]
 
 
-def _unseen_benefit(on_val: Tensor, on_unlabelled: Tensor) -> Tensor:
+def _unseen_benefit(on_val: Tensor, on_unlabelled: Tensor, errors: float) -> Tensor:
     """An attack aimed at test nodes spares the validation nodes, whose loss then argues for no cleaning at all.
 
     It shows without labels: cleaning brings the other nodes' predictions closer to their features than it does
-    those of validation nodes. What exceeds one standard error of that gap is credited to the candidate.
+    those of validation nodes. That gap, less so many standard errors, is credited to the candidate.
     """
     if on_unlabelled.shape[1] == 0:
         return on_val.new_zeros(len(on_val))
     error = on_unlabelled.std(1, correction=0) / math.sqrt(min(on_val.shape[1], on_unlabelled.shape[1]))
-    return (on_unlabelled.mean(1) - on_val.mean(1) - error).clamp(min=0)
+    return (on_unlabelled.mean(1) - on_val.mean(1) - errors * error).clamp(min=0)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from graphward.report.results import Entry, Place, Results, Spread
+from graphward.report.robustness import robustness
 from graphward.report.rows import Row
 from graphward.report.runs import Victim
 from graphward.report.table import Cell, Measure, Table
@@ -27,7 +28,7 @@ def tables(results: Results) -> Iterator[Table]:
         if (rows := [row for row in results.rows if row.metric == metric])
         for layout in (_by_victim, _by_strength)
     ]
-    others = [table(results) for table in (_time, _detection, _settings, _failures, _all_settings)]
+    others = [table(results) for table in (robustness, _time, _detection, _settings, _failures, _all_settings)]
     return (table for table in (*accuracy, *others) if table.rows)
 
 

@@ -1,0 +1,13 @@
+# @package _global_
+# Table B1 of the Talos paper: Mid-GCN beside Talos.
+name: talos_midgcn
+repeats: 10
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    cells:
+      - dataset=cora,photo,computers attack.rate=0,0.05,0.1,0.15,0.2,0.25
+      - - attack=metattack
+        - attack=pgd attack.loss=cross_entropy attack.temperature=1 attack.labels=ground_truth threat=poisoning
+      - - defense=none model=midgcn
+        - defense=talos model=gcn

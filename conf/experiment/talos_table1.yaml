@@ -1,0 +1,11 @@
+# @package _global_
+# Table 1 of the Talos paper: what Metattack and PGD do to an undefended GCN.
+name: talos_table1
+repeats: 10
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    cells:
+      - dataset=cora,photo,computers attack.rate=0,0.05,0.1,0.15,0.2,0.25 defense=none model=gcn
+      - - attack=metattack
+        - attack=pgd attack.loss=cross_entropy attack.temperature=1 attack.labels=ground_truth threat=poisoning

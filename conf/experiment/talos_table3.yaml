@@ -1,0 +1,15 @@
+# @package _global_
+# Table 3 of the Talos paper, the report's time table. Run it with an empty paths.cache, on an idle machine.
+name: talos_table3
+repeats: 10
+baselines: false
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    cells:
+      - dataset=cora,photo,computers attack.rate=0,0.05,0.1,0.15,0.2,0.25 attack=metattack
+      - - defense=none model=gcn,robustgcn,gnnguard
+        - defense=none model=prognn dataset=cora,photo
+        - defense=talos model=gcn
+        - defense=jaccard model=gcn
+        - defense=svd model=gcn

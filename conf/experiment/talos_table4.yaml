@@ -1,0 +1,10 @@
+# @package _global_
+# Table 4 of the Talos paper: three models under PGD.
+name: talos_table4
+repeats: 10
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    cells:
+      - dataset=cora,photo,computers attack.rate=0,0.05,0.1,0.15,0.2,0.25 defense=none,jaccard,talos model=gcn,gat,sage
+      - attack=pgd attack.loss=cross_entropy attack.temperature=1 attack.labels=ground_truth threat=poisoning

@@ -1,0 +1,76 @@
+"""The manual's examples, run as they are written."""
+
+import contextlib
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from commands import command, in_subprocess, records
+
+from graphward.experiment.registry import options
+
+ROOT = Path(__file__).parents[1]
+MODULES = {"graphward": "run", "graphward-purify": "purify", "graphward-report": "report"}
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def run_line(folder, line):
+    program, *arguments = shlex.split(line)
+    ended = command(folder, *arguments, module=MODULES[program])
+    assert ended.status == 0, ended.err
+
+
+def test_from_two_csv_files_to_a_cleaned_graph_and_a_report(tmp_path):
+    write_files, in_python = blocks("docs/own-graph.md", "python")
+    with contextlib.chdir(tmp_path):
+        exec(write_files, {})
+        exec(in_python, {})
+    for line in "".join(blocks("docs/own-graph.md", "bash")).splitlines():
+        run_line(tmp_path, line)
+    assert next(iter(records(tmp_path / "cleaned").values()))["defense"]["edges_removed"] > 0
+    assert "talos + gcn" in (tmp_path / "outputs/my_graph/report/index.html").read_text()
+
+
+def test_a_defense_of_ones_own(tmp_path):
+    (tmp_path / "mine/defense").mkdir(parents=True)
+    (tmp_path / "mine/common_neighbours.py").write_text(blocks("docs/extending.md", "python")[0])
+    (tmp_path / "mine/defense/common_neighbours.yaml").write_text(blocks("docs/extending.md", "yaml")[0])
+    run_line(tmp_path, blocks("docs/extending.md", "bash")[0])
+    assert next(iter(records(tmp_path).values()))["methods"]["defense"] == "common_neighbours"
+
+
+@pytest.mark.parametrize(("page", "written"), [("docs/attacks.md", "adjacency.npz"), ("docs/guard.md", "patch.npz")])
+def test_python_examples(tmp_path, page, written):
+    with contextlib.chdir(tmp_path):
+        exec(blocks(page, "python")[0], {})
+    assert (tmp_path / written).exists()
+
+
+def test_the_bare_command_prints_its_summary_and_nothing_else(tmp_path):
+    ended = in_subprocess(tmp_path)
+    accuracy = dict(re.findall(r"(clean|attacked|defended) +([\d.]+)%", ended.out))
+    assert float(accuracy["attacked"]) < min(float(accuracy["clean"]), float(accuracy["defended"]))
+    assert (ended.status, ended.err) == (0, "")
+
+
+@pytest.mark.parametrize("preset", options("experiment"))
+def test_each_preset_composes_and_passes_its_checks(tmp_path, preset):
+    checks = ("hydra.sweeper.dry_run=true", "hydra.sweeper.check_graphs=false")
+    ended = command(tmp_path, "-m", f"experiment={preset}", *checks)
+    assert ended.status == 0, ended.err
+
+
+def test_links_lead_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        text = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+            linked = page.parent / target if target else page
+            assert linked.exists(), f"{page.name} links to {target}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+                slugs = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+                assert anchor in slugs, f"{page.name} links to {target}#{anchor}"
