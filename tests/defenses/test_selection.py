@@ -22,7 +22,7 @@ def test_the_strongest_candidate_that_is_not_measurably_worse_wins():
 def test_before_training_it_cleans_only_for_a_measurable_gain():
     base, noise = torch.ones(100), torch.tensor([0.5, -0.5]).repeat(50)
     assert chosen(base, base + noise - 0.01, frozen=False) == 0
-    assert chosen(base + 0.3, base, base + noise + 0.01, frozen=False) == 2
+    assert chosen(base + 0.3, base, base + noise + 0.01, frozen=False) == 1
 
 
 def test_pinned_settings_give_the_same_graph_without_labels():

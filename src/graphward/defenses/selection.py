@@ -27,32 +27,31 @@ class Candidate:
 
 
 def select(candidates: Sequence[Candidate], judge: Callable[[Data], Verdict]) -> Candidate:
-    """The strongest cleaning whose validation loss is not measurably worse than the best.
+    """The candidate with the lowest validation loss, or one that is not measurably worse and is safer.
 
-    Poisoning harms the model, and so shows on every node: without a measurable gain, the mildest candidate wins.
+    Before training the safer one is the mildest, which leaves a clean graph alone. With frozen weights an attack is
+    likely to aim at test nodes, and to be partly unseen, so it is the strongest.
     """
     verdicts = [judge(candidate.build()) for candidate in progress(candidates, "Choosing settings")]
     losses, on_val, on_unlabelled = map(torch.stack, list(zip(*verdicts, strict=True))[:3])
-    frozen = verdicts[0].frozen
     mildest = min(range(len(candidates)), key=lambda index: (candidates[index].strength, losses[index].mean()))
-    benefit = _unseen_benefit(on_val[mildest] - on_val, on_unlabelled[mildest] - on_unlabelled, 0 if frozen else 1)
-    losses = losses - benefit[:, None]
+    losses = losses - _unseen_benefit(on_val[mildest] - on_val, on_unlabelled[mildest] - on_unlabelled)[:, None]
 
     means = losses.mean(1)
-    excess = losses - losses[means.argmin()]
-    tolerated = excess.mean(1) <= _TOLERATED_ERRORS * excess.std(1, correction=0) / math.sqrt(losses.shape[1])
-    best = max(tolerated.nonzero().flatten().tolist(), key=lambda index: (candidates[index].strength, -means[index]))
-    harmless = not frozen and tolerated[mildest] and candidates[mildest].strength < candidates[best].strength
-    return candidates[mildest if harmless else best]
+    best = int(means.argmin())
+    excess = losses - losses[best]
+    close = excess.mean(1) <= _TOLERATED_ERRORS * excess.std(1, correction=0) / math.sqrt(losses.shape[1])
+    if verdicts[0].frozen:
+        best = max(close.nonzero().flatten().tolist(), key=lambda index: (candidates[index].strength, -means[index]))
+    elif close[mildest]:
+        best = mildest
+    return candidates[best]
 
 
-def _unseen_benefit(on_val: Tensor, on_unlabelled: Tensor, errors: float) -> Tensor:
+def _unseen_benefit(on_val: Tensor, on_unlabelled: Tensor) -> Tensor:
     """An attack aimed at test nodes spares the validation nodes, whose loss then argues for no cleaning at all.
 
     It shows without labels: cleaning brings the other nodes' predictions closer to their features than it does
-    those of validation nodes. That gap, less so many standard errors, is credited to the candidate.
+    those of validation nodes. That gap is credited to the candidate.
     """
-    if on_unlabelled.shape[1] == 0:
-        return on_val.new_zeros(len(on_val))
-    error = on_unlabelled.std(1, correction=0) / math.sqrt(min(on_val.shape[1], on_unlabelled.shape[1]))
-    return (on_unlabelled.mean(1) - on_val.mean(1) - errors * error).clamp(min=0)
+    return (on_unlabelled.mean(1) - on_val.mean(1)).nan_to_num().clamp(min=0)  # every node may have a label

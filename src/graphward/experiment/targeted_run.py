@@ -12,6 +12,7 @@ from graphward.attacks.losses import margins
 from graphward.attacks.perturbation import Perturbation
 from graphward.attacks.targeted import SurrogateAttack, TargetedAttack, flip_budget
 from graphward.defenses.base import NoDefense
+from graphward.defenses.judges import FrozenJudge
 from graphward.experiment.attacking import perturb_targets
 from graphward.experiment.inspection import Inspector
 from graphward.experiment.outcome import Outcome
@@ -34,8 +35,10 @@ def run_targeted(plan: Plan, clean: Data, graph_digest: str, clock: Stopwatch) -
         fits = plan.architecture.train(purified.data)
     models = [fit.model for fit in fits]
     with clock("defense"):
+        # One target's flips could not move the choice of settings, so it is made once, as under evasion.
+        if isinstance(plan.attack, TargetedAttack):
+            purified = plan.defense.purify(clean, FrozenJudge(clean, models), plan.cache)
         patch = None if plan.patch is None else plan.patch.fit(clean, models[0])
-    # The purifier keeps the settings that it chose on the clean graph: one target's flips could not move them.
     defended = Inspector(clean, Subgraphs(clean), models, plan.defense.pinned(purified.settings), patch)
 
     metrics: dict[str, Any] = {}
