@@ -21,11 +21,11 @@ FLIPS = 3
 
 
 def per_target() -> None:
-    """Three flips a target on Cora, surrogates aside. IG runs on a part of it: DeepRobust needs hours for the whole."""
+    """Three flips a target on Cora, surrogates aside. IG runs on a part of it, as DeepRobust's is cubic in the nodes."""
     cora, peers = graphward.load("cora"), import_deeprobust()
     part = random_split(cora.subgraph(k_hop_subgraph(0, 3, cora.edge_index)[0][:300]))
-    for method, data, peer_targets in ((Nettack, cora, 10), (FGA, cora, 10), (SGA, cora, 50), (IG, part, 1)):
-        attack = method(targets=200, flips_per_target=FLIPS, model=fit(LinearGCN, data).model)
+    for method, data, peer_targets in ((Nettack, cora, 10), (FGA, cora, 3), (SGA, cora, 50), (IG, part, 1)):
+        attack = method(targets=100, flips_per_target=FLIPS, model=fit(LinearGCN, data).model)
         ours, made = timed(partial(attack, data))
         graph = to_deeprobust(data)
         inputs = (graph.features, graph.adj, graph.labels, *([graph.idx_train] if method in (FGA, IG) else []))
@@ -45,7 +45,7 @@ def per_target() -> None:
         # The first call compiles DeepRobust's Numba kernels.
         compare(
             f"{method.__name__}, {data.num_nodes} nodes",
-            ours / 200,
+            ours / 100,
             "DeepRobust",
             sum(times[-peer_targets:]) / peer_targets,
         )

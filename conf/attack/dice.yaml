@@ -3,3 +3,4 @@ _target_: graphward.attacks.DICE
 rate: 0.25
 insert_share: 0.5
 seed: 0
+adaptive: false  # it cannot adapt to a defense

@@ -2,3 +2,4 @@
 _target_: graphward.attacks.FromFile
 path: ???
 rate: null  # if set, a file with more flips is refused
+adaptive: false  # it cannot adapt to a defense

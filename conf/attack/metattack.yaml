@@ -10,3 +10,4 @@ steps: 100
 lr: 0.1
 momentum: 0.9
 rescale_features: true  # keeps inner training stable on any feature scale
+adaptive: false  # it cannot adapt to a defense

@@ -9,3 +9,4 @@ temperature: 2.0
 epochs: 200
 lr: 0.2  # times the budget
 support: 20  # non-zero entries kept, for each flip of the budget
+adaptive: false  # it cannot adapt to a defense

@@ -3,3 +3,4 @@ _target_: graphward.attacks.PublishedNettack
 flips_per_target: 5  # 0 to 5
 targets: null  # judge all; a count takes the first so many, a list those listed
 root: ${paths.data}
+adaptive: false  # it cannot adapt to a defense

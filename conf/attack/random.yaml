@@ -2,3 +2,4 @@
 _target_: graphward.attacks.Random
 rate: 0.25
 seed: 0
+adaptive: false  # it cannot adapt to a defense

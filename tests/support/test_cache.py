@@ -3,9 +3,10 @@ import importlib
 import numpy as np
 import torch
 
+from graphward.attacks import Random
 from graphward.support import fingerprint
 from graphward.support.cache import Cache
-from graphward.support.fingerprint import code_digest, digest
+from graphward.support.fingerprint import code_digest, digest, method_identity
 
 
 def test_a_digest_follows_content():
@@ -41,3 +42,11 @@ def test_the_code_digest_follows_what_a_method_imports_and_nothing_else(tmp_path
         fingerprint._read_module.cache_clear()
         digests.append(code_digest(method))
     assert digests[0] == digests[1] != digests[2]
+
+
+def test_settings_tell_apart_attacks_that_are_not_dataclasses():
+    class Plain(Random):
+        def __init__(self, power):
+            self.power = power
+
+    assert method_identity(Plain(1)) == method_identity(Plain(1)) != method_identity(Plain(2))

@@ -6,3 +6,4 @@ seed: 0
 method: DICE
 options: {}
 attack_options: {}
+adaptive: false  # it cannot adapt to a defense

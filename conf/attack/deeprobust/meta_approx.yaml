@@ -6,3 +6,4 @@ seed: 0
 method: MetaApprox
 options: {lambda_: 0}
 attack_options: {ll_constraint: false}
+adaptive: false  # it cannot adapt to a defense

@@ -6,3 +6,4 @@ seed: 0
 method: MinMax
 options: {loss_type: CE}
 attack_options: {}
+adaptive: false  # it cannot adapt to a defense

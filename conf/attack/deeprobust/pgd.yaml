@@ -6,3 +6,4 @@ seed: 0
 method: PGDAttack
 options: {loss_type: CE}
 attack_options: {epochs: 200}
+adaptive: false  # it cannot adapt to a defense

@@ -6,3 +6,4 @@ seed: 0
 method: Random
 options: {}
 attack_options: {type: flip}
+adaptive: false  # it cannot adapt to a defense

@@ -15,7 +15,7 @@ from graphward.experiment.attacking import perturb
 from graphward.experiment.victim import Victim
 from graphward.graph.labels import hide_test_labels
 from graphward.graph.reuse import fixed_inputs
-from graphward.support.fingerprint import code_digest
+from graphward.support.fingerprint import code_digest, method_identity
 
 # The defense answers an attack with new settings, and the second round adapts to those.
 _ROUNDS = 2
@@ -36,8 +36,7 @@ class Defended(nn.Module):
 def adapt(attack: BlockAttack, victim: Victim, graph_digest: str, budget: int) -> tuple[Perturbation, bool]:
     """The most damaging of the transferred attack and the adapted ones, and whether it came from the cache."""
     clean, defense = victim.clean, victim.defense
-    methods = [code_digest(each) for each in (adapt, type(attack), *map(type, defense.links()))]
-    key = (graph_digest, repr(attack), budget, victim.identity, methods)
+    key = (graph_digest, method_identity(attack), budget, victim.identity, code_digest(adapt))
     with victim.cache.entry("adaptive", key) as entry:
         if (stored := entry.read()) is not None:
             return Perturbation.of(clean, torch.from_numpy(stored["flips"]), budget), True

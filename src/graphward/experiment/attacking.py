@@ -7,12 +7,12 @@ from graphward.attacks.base import Attack, GreedyAttack
 from graphward.attacks.perturbation import Perturbation
 from graphward.attacks.targeted import TargetedAttack
 from graphward.support.cache import NO_CACHE, Cache
-from graphward.support.fingerprint import code_digest
+from graphward.support.fingerprint import method_identity
 
 
 def perturb(attack: Attack, clean: Data, graph_digest: str, budget: int, cache: Cache) -> tuple[Perturbation, bool]:
     """The perturbation, and whether it came from the cache."""
-    key = (graph_digest, repr(attack), code_digest(type(attack)), None if isinstance(attack, GreedyAttack) else budget)
+    key = (graph_digest, method_identity(attack), None if isinstance(attack, GreedyAttack) else budget)
     with (cache if attack.cacheable and budget else NO_CACHE).entry("attack", key) as entry:
         return attack.resume(clean, budget, entry)
 
@@ -23,7 +23,7 @@ def perturb_targets(
     """A perturbation for each target, and whether they came from the cache."""
     if not attack.cacheable:
         return attack(clean), False
-    with cache.entry("attack", (graph_digest, repr(attack), code_digest(type(attack)))) as entry:
+    with cache.entry("attack", (graph_digest, method_identity(attack))) as entry:
         if (stored := entry.read()) is not None:
             nothing = Perturbation.of(clean, torch.empty(2, 0))
             flips = torch.from_numpy(stored["flips"]).split(stored["counts"].tolist(), dim=1)

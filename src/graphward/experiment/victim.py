@@ -11,6 +11,7 @@ from graphward.defenses.judges import FrozenJudge
 from graphward.experiment.architecture import Architecture, accuracies
 from graphward.experiment.record import Stopwatch
 from graphward.support.cache import Cache
+from graphward.support.fingerprint import method_identity
 from graphward.training.fitting import Fit
 
 
@@ -60,7 +61,8 @@ class Victim:
 
     @property
     def identity(self) -> Any:
-        return (repr(self.defense), self.architecture.identity, self.threat, self.inductive)
+        defenses = [method_identity(link) for link in self.defense.links()]
+        return (defenses, self.architecture.identity, self.threat, self.inductive)
 
     def _trained_on(self, graph: Data) -> Trained:
         with self.clock("defense"):

@@ -34,7 +34,18 @@ def _describe(value: Any) -> Any:
 
 def code_digest(method: Any) -> str:
     """A digest of the file that defines a class or function, and of all it imports from its package or ours."""
-    return _module_digest(method.__module__)
+    return digest([_module_digest(name) for name in _modules_behind(method)])
+
+
+def _modules_behind(method: Any) -> list[str]:
+    """A class's own, and those of its bases in Graphward, which an outside class may import only by a package."""
+    bases = [base.__module__ for base in getattr(method, "__mro__", ())[1:]]
+    return [method.__module__, *(name for name in bases if name.startswith("graphward."))]
+
+
+def method_identity(method: Any) -> tuple[str, str, str]:
+    """The class, attributes and code of an attack or defense, whether or not it is a dataclass."""
+    return type(method).__qualname__, repr(sorted(vars(method).items())), code_digest(type(method))
 
 
 @cache
