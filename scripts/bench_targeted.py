@@ -21,7 +21,7 @@ FLIPS = 3
 
 
 def per_target() -> None:
-    """Three flips a target on Cora, surrogates aside. IG runs on a part of it, as DeepRobust's is cubic in the nodes."""
+    """Three flips a target on Cora, surrogates aside. IG runs on a part, as DeepRobust's is cubic in the nodes."""
     cora, peers = graphward.load("cora"), import_deeprobust()
     part = random_split(cora.subgraph(k_hop_subgraph(0, 3, cora.edge_index)[0][:300]))
     for method, data, peer_targets in ((Nettack, cora, 10), (FGA, cora, 3), (SGA, cora, 50), (IG, part, 1)):
