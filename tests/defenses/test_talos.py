@@ -205,3 +205,19 @@ def test_jaccard_never_silently_deletes_every_edge():
     data.x = None
     with pytest.raises(GraphwardError, match="every edge"):
         Jaccard(threshold=0.01)(data)
+
+
+@pytest.mark.parametrize("node", [7, -1])
+def test_an_edge_to_a_missing_node_is_refused(node):
+    data = Data(x=torch.eye(3), edge_index=torch.tensor([[0, 1], [1, node]]))
+    with pytest.raises(GraphwardError, match=f"names node {node}"):
+        Talos(edges_removed=0.2)(data)
+    with pytest.raises(GraphwardError, match=f"names node {node}"):
+        adjacency(data.edge_index, None, 3)
+
+
+def test_missing_feature_values_are_refused():
+    data = small_graph()
+    data.x[3, 3] = torch.nan
+    with pytest.raises(GraphwardError, match="NaN"):
+        Talos()(data)

@@ -69,6 +69,8 @@ class Defense(Purifier):
 
     def purify(self, data: Data, judge: Judge | None = None, cache: Cache = NO_CACHE) -> Purified:
         self.check(data)
+        if data.get("x") is not None and not data.x.sum().isfinite() and not data.x.to_dense().isfinite().all():
+            raise GraphwardError("The features hold NaN or infinity. Fill those values in first.")
         visible = hide_test_labels(data)
         with seeded(0), fixed_inputs():
             candidates = self.candidates(visible, cache)

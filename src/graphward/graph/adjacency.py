@@ -3,13 +3,15 @@
 import torch
 from torch import Tensor
 
+from graphward.graph.edges import require_in_range
 from graphward.graph.reuse import reused
 from graphward.graph.sparse import Pattern, SparseMatrix
 
 
 @reused
 def _pattern(edge_index: Tensor, num_nodes: int, loops: bool) -> tuple[Pattern, Tensor]:
-    source, target = edge_index
+    require_in_range(edge_index, num_nodes)
+    source, target = edge_index.long()
     if loops:
         bare = torch.ones(num_nodes, dtype=torch.bool, device=edge_index.device)
         bare[source[source == target]] = False

@@ -7,6 +7,15 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
+from graphward.support.errors import GraphwardError
+
+
+def require_in_range(edge_index: Tensor, num_nodes: int) -> None:
+    """Keys would wrap around to other nodes, and the sparse kernels do not check."""
+    for node in map(int, edge_index.aminmax() if edge_index.numel() else ()):
+        if not 0 <= node < num_nodes:
+            raise GraphwardError(f"edge_index names node {node}, but the graph has nodes 0 to {num_nodes - 1}.")
+
 
 def pair_keys(edge_index: Tensor, num_nodes: int) -> Tensor:
     """One integer for each column, the same for (u, v) and (v, u), ordered as pairs are."""
@@ -19,6 +28,7 @@ def pairs_from_keys(keys: Tensor, num_nodes: int) -> Tensor:
 
 
 def undirected_pairs(edge_index: Tensor, num_nodes: int) -> Tensor:
+    require_in_range(edge_index, num_nodes)
     keys = pair_keys(edge_index, num_nodes)[edge_index[0] != edge_index[1]]
     return pairs_from_keys(keys.unique(), num_nodes)
 
