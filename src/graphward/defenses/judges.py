@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, nll_loss, one_hot
+from torch.nn.functional import one_hot
 from torch_geometric.data import Data
 
 from graphward.graph.adjacency import gcn_rows
@@ -37,8 +37,8 @@ class Judge(ABC):
         self.x = node_features(data)
         self.train, val = _sample(data.train_mask, _MOST_NODES), _sample(data.val_mask, _MOST_NODES)
         self.judged = torch.cat([val, _sample(~(data.train_mask | data.val_mask), _MOST_NODES // 2)])
-        self.val_labels = data.y[val]
-        self.targets = one_hot(data.y[self.train], int(data.y.max()) + 1).float()
+        classes = int(data.y.max()) + 1
+        self.targets, self.val_targets = (one_hot(data.y[nodes], classes).float() for nodes in (self.train, val))
 
     @cached_property
     def features(self) -> Tensor:
@@ -47,26 +47,24 @@ class Judge(ABC):
     @cached_property
     def guesses(self) -> Tensor:
         """The classes of the `judged` nodes by their features alone, which no flip can change."""
-        return self._calibrated(_ridge(self.features[self.train], self.targets, self.features[self.judged])).exp()
+        return self._calibrated(_ridge(self.features[self.train], self.targets, self.features[self.judged]))
 
     @abstractmethod
     def logits(self, data: Data) -> list[Tensor]:
         """Of the `judged` nodes, from each model."""
 
     def __call__(self, data: Data) -> Verdict:
-        log_probabilities = torch.stack([self._calibrated(logits) for logits in self.logits(data)]).mean(0)
-        straying, count = -(self.guesses * log_probabilities).sum(1), len(self.val_labels)
-        val_loss = nll_loss(log_probabilities[:count], self.val_labels, reduction="none")
-        return Verdict(val_loss, straying[:count], straying[count:], self.frozen)
+        beliefs = torch.stack([self._calibrated(logits) for logits in self.logits(data)]).mean(0)
+        straying, count = _brier(beliefs, self.guesses), len(self.val_targets)
+        return Verdict(_brier(beliefs[:count], self.val_targets), straying[:count], straying[count:], self.frozen)
 
     def _calibrated(self, logits: Tensor) -> Tensor:
-        """Log-probabilities at the best temperature: removing edges changes confidence, which is not at issue."""
+        """Probabilities at the best temperature: removing edges changes confidence, which is not at issue."""
         logits = (logits - logits.mean(1, keepdim=True)).float()
-        val = logits[: len(self.val_labels)]
-        sharpness = torch.logspace(-1.5, 0.75, 19, device=val.device) / val.square().mean().sqrt().clamp(min=1e-12)
-        labels = self.val_labels[:, None].expand(-1, len(sharpness))
-        losses = cross_entropy(val[:, :, None] * sharpness, labels, reduction="none").mean(0)
-        return (logits * sharpness[losses.argmin()]).log_softmax(1)
+        val = logits[: len(self.val_targets)]
+        sharpness = torch.logspace(-1.5, 0.75, 40, device=val.device) / val.square().mean().sqrt().clamp(min=1e-12)
+        losses = _brier((val[:, :, None] * sharpness).softmax(1), self.val_targets[:, :, None]).mean(0)
+        return (logits * sharpness[losses.argmin()]).softmax(1)
 
 
 class RetrainingJudge(Judge):
@@ -95,6 +93,11 @@ class FrozenJudge(Judge):
 
     def logits(self, data: Data) -> list[Tensor]:
         return [predict(model, data)[self.judged] for model in self.models]
+
+
+def _brier(beliefs: Tensor, targets: Tensor) -> Tensor:
+    """Unlike the log loss it is bounded, so that a few confident mistakes cannot outvote many corrections."""
+    return (beliefs - targets).square().sum(1)
 
 
 def _ridge(train: Tensor, targets: Tensor, query: Tensor) -> Tensor:

@@ -26,7 +26,7 @@ from graphward.graph.sparse import SparseMatrix, row_products
 from graphward.support.cache import Cache
 from graphward.support.errors import check_count
 
-AUTO_NEIGHBOURS = (0, 10)
+AUTO_NEIGHBOURS = (0, 20)
 SCORING_STEP, LINKING_STEP, _MESSAGE_WEIGHT = 0.5, 0.6, 0.7
 _DIFFUSION_TERMS, _MESSAGE_ROUNDS = 6, 2
 _EXACT_SEARCH_NODES = 5000

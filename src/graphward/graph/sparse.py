@@ -23,7 +23,7 @@ class Pattern:
     def sorting(row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple["Pattern", Tensor]:
         """The pattern of entries given in any order, and the permutation that puts their values in its order."""
         order = (row * shape[1] + col).argsort()
-        return Pattern(row[order], col[order], shape), order
+        return Pattern(row.index_select(0, order), col.index_select(0, order), shape), order
 
     @cached_property
     def compressed(self) -> tuple[Tensor, Tensor]:
@@ -33,7 +33,9 @@ class Pattern:
 
     @cached_property
     def transposed(self) -> tuple["Pattern", Tensor]:
-        return Pattern.sorting(self.col, self.row, (self.shape[1], self.shape[0]))
+        # The entries are in row order already, so a stable sort of 32-bit columns is enough.
+        order = self.compressed[1].argsort(stable=True)
+        return Pattern(self.col.index_select(0, order), self.row.index_select(0, order), self.shape[::-1]), order
 
     def csr(self, values: Tensor) -> Tensor:
         return torch.sparse_csr_tensor(*self.compressed, values.contiguous(), self.shape, check_invariants=False)
@@ -54,7 +56,7 @@ class SparseMatrix:
     @staticmethod
     def from_entries(row: Tensor, col: Tensor, values: Tensor, shape: tuple[int, int]) -> "SparseMatrix":
         pattern, order = Pattern.sorting(row, col, shape)
-        return SparseMatrix(pattern, values[order])
+        return SparseMatrix(pattern, values.index_select(0, order))
 
     @staticmethod
     def from_tensor(matrix: Tensor) -> "SparseMatrix":
@@ -79,7 +81,7 @@ class SparseMatrix:
     def T(self) -> "SparseMatrix":
         pattern, order = self.pattern.transposed
         with torch.enable_grad():  # kept for later calls, whichever mode the first came in
-            return SparseMatrix(pattern, self.values[order])
+            return SparseMatrix(pattern, self.values.index_select(0, order))
 
     def with_values(self, values: Tensor) -> "SparseMatrix":
         return SparseMatrix(self.pattern, values)

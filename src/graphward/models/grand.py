@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from graphward.graph.factored import Graph, propagation
-from graphward.graph.features import compact, node_features, scale_rows
+from graphward.graph.features import compact, node_features
 from graphward.models.layers import AffineLayer, Dropout, unit_sum_rows
 from graphward.support.errors import check_count, check_flag, check_number
 from graphward.support.memory import require_memory
@@ -61,23 +61,29 @@ class GRAND(nn.Module):
 
     def forward(self, x: Tensor, edge_index: Graph, edge_weight: Tensor | None = None) -> Tensor:
         """In training, one random view."""
-        kept = torch.full((len(x),), 1 - self.node_dropout, device=x.device)
-        view = scale_rows(self.prepare(x), kept.bernoulli() if self.training else kept)
-        if self.diffuse_first:
-            diffused = self._diffuse(view.to_dense(), edge_index, edge_weight)
-            h = self.first.linear(self.input_dropout(self.input_norm(diffused)))
-        else:
-            h = self._diffuse(self.first.linear(self.input_dropout(view)), edge_index, edge_weight)
-        return self.second.linear(self.dropout(self.hidden_norm((h + self.first.bias).relu()))) + self.second.bias
+        return self._views(1, x, edge_index, edge_weight)[0]
 
     def training_loss(
         self, supervised: Callable[[Tensor], Tensor], x: Tensor, edge_index: Graph, edge_weight: Tensor | None = None
     ) -> Tensor:
-        views = [self(x, edge_index, edge_weight) for _ in range(self.views)]
+        views = self._views(self.views, x, edge_index, edge_weight)
         beliefs = torch.stack([logits.T for logits in views]).softmax(1)  # views x classes x nodes
         sharpened = (beliefs.detach().mean(0).log() / self.temperature).softmax(0)
         disagreement = (beliefs - sharpened).square().sum(1).mean()
         return torch.stack([supervised(logits) for logits in views]).mean() + self.consistency * disagreement
+
+    def _views(self, count: int, x: Tensor, edge_index: Graph, edge_weight: Tensor | None) -> list[Tensor]:
+        """The logits of each view. The views stand side by side as columns, and so share each sparse product."""
+        features, kept = self.prepare(x), torch.full((count, len(x), 1), 1 - self.node_dropout, device=x.device)
+        kept = kept.bernoulli() if self.training else kept
+        if self.diffuse_first:
+            diffused = (self._diffuse(features.to_dense() * each, edge_index, edge_weight) for each in kept)
+            hidden = [self.first.linear(self.input_dropout(self.input_norm(each))) for each in diffused]
+        else:
+            views = torch.cat([self.first.linear(self.input_dropout(features)) * each for each in kept], dim=1)
+            hidden = list(self._diffuse(views, edge_index, edge_weight).chunk(count, dim=1))
+        hidden = [self.dropout(self.hidden_norm((h + self.first.bias).relu())) for h in hidden]
+        return [self.second.linear(h) + self.second.bias for h in hidden]
 
     def _diffuse(self, h: Tensor, edge_index: Graph, edge_weight: Tensor | None) -> Tensor:
         """The mean of Â^k H over k = 0..steps."""
