@@ -21,7 +21,11 @@ def names(group, but=()):
     ]
 
 
-def built(group, name, **changes):
+def factory(group, name):
     with initialize_config_dir(str(CONF), version_base="1.3"):
         node = OmegaConf.to_container(compose("config", [f"{group}={name}"])[group], resolve=True)
-    return configured(group, {key: value for key, value in node.items() if key not in _READ_BY_THE_RUNNER})(**changes)
+    return configured(group, {key: value for key, value in node.items() if key not in _READ_BY_THE_RUNNER})
+
+
+def built(group, name, **changes):
+    return factory(group, name)(**changes)

@@ -6,6 +6,6 @@ seed: 0
 nodes: test  # test, train, unlabelled or all
 labels: predicted  # or ground_truth, which reads test labels
 loss: probability_margin  # or cross_entropy, masked_cross_entropy, cw, tanh_margin
-temperature: 2.0
+temperature: auto  # 2 on a surrogate, which transfers better; 1 on the victim itself
 epochs: 125
 block_size: auto

@@ -1,19 +1,23 @@
 """Whole runs, through the command."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 from commands import FIXED_TALOS, TINY, command, records
 from graphs import small_graph, with_scrambled_test_labels
+from methods import factory, names
 
 from graphward.attacks import DICE
 from graphward.defenses import Patch, Talos
 from graphward.experiment.architecture import Architecture
 from graphward.experiment.record import Stopwatch
+from graphward.experiment.trained_models import train_once
 from graphward.experiment.victim import Victim
 from graphward.models import GCN
-from graphward.support.cache import NO_CACHE
-from graphward.training import Recipe
+from graphward.support.cache import NO_CACHE, Cache
+from graphward.training import Recipe, predict
 
 SMALL = ("dataset.nodes=300", "model.training.epochs=40")
 QUICK_PRBCD = (
@@ -38,7 +42,7 @@ def run(tmp_path_factory):
 
 
 def victim_of(data, threat, inductive=False):
-    architecture = Architecture(GCN, Recipe(epochs=10), range(1), {})
+    architecture = Architecture(partial(GCN), Recipe(epochs=10), range(1), {})
     return Victim(data, Talos(), architecture, threat, inductive, NO_CACHE, Stopwatch())
 
 
@@ -96,6 +100,29 @@ def test_an_attack_is_reused_across_model_seeds_and_never_across_splits_or_graph
     sparse = [run(*TINY, "dataset.degree=2", *extra) for extra in ((), changes[2:3])]
     assert sparse[1]["graph"]["nodes"] < sparse[0]["graph"]["nodes"]
     assert not sparse[1]["attack"]["cached"]
+
+
+@pytest.mark.parametrize("model", names("model", but=["deeprobust/prognn"]))
+def test_cached_weights_answer_as_fresh_ones_do(tmp_path, model):
+    data, make = small_graph(60), factory("model", model)
+    architecture, cache = Architecture(make, Recipe(epochs=2), range(2), {}), Cache(tmp_path)
+    clocks = Stopwatch(), Stopwatch()
+    fresh, cached = (train_once(architecture, data, cache, clock) for clock in clocks)
+    attacked = DICE()(data, 30).apply(data)
+    assert len(list(tmp_path.rglob("*.npz"))) == (not model.startswith("deeprobust"))
+    assert clocks[1].read()["train"] > 0
+    for first, second in zip(fresh, cached, strict=True):
+        assert (first.history, first.best_epoch) == (second.history, second.best_epoch)
+        assert torch.equal(predict(first.model, attacked), predict(second.model, attacked))
+
+
+def test_cached_weights_are_not_shared_between_graphs_or_splits(tmp_path):
+    data, architecture = small_graph(60), Architecture(partial(GCN), Recipe(epochs=2), range(1), {})
+    swapped = data.clone()
+    swapped.train_mask, swapped.val_mask = data.val_mask, data.train_mask
+    for each in (data, swapped, DICE()(data, 1).apply(data), data):
+        train_once(architecture, each, Cache(tmp_path), Stopwatch())
+    assert len(list(tmp_path.rglob("*.npz"))) == 3
 
 
 def test_a_saved_perturbation_replays(run):

@@ -66,6 +66,7 @@ class ModelAttack(Attack):
     `nodes` is test, train, unlabelled (all but train) or all. `labels` is `predicted`, which takes the true labels
     of the training nodes and the model's predictions elsewhere, or `ground_truth`, which reads test labels.
     A `temperature` above 1 softens the logits, so that flips go past the point where they just fool this one model.
+    That helps them transfer and wastes budget on the victim itself, so `auto` is 2, or 1 where `model` is given.
     """
 
     threat: ClassVar[str] = "evasion"
@@ -73,7 +74,7 @@ class ModelAttack(Attack):
     nodes: str = "test"
     labels: str = "predicted"
     loss: str = "probability_margin"
-    temperature: float = 2.0
+    temperature: float | str = "auto"
     epochs: int = 200
     model: nn.Module | None = field(default=None, repr=False)
 
@@ -82,7 +83,8 @@ class ModelAttack(Attack):
         check_choice("attack.nodes", self.nodes, _NODE_SETS)
         check_choice("attack.labels", self.labels, ("predicted", "ground_truth"))
         check_choice("attack.loss", self.loss, LOSSES)
-        check_number("attack.temperature", self.temperature, ends="()")
+        if self.temperature != "auto":
+            check_number("attack.temperature", self.temperature, ends="()")
         check_count("attack.epochs", self.epochs, 1)
 
     @property
@@ -103,4 +105,5 @@ class ModelAttack(Attack):
         nodes = (masks[_NODE_SETS.index(self.nodes)] & (labels != UNKNOWN)).nonzero().flatten()
         if len(nodes) == 0:
             raise GraphwardError(f"attack.nodes={self.nodes} holds no node with a label to attack.")
-        return Objective(model, node_features(data), pairs_of(data), nodes, labels[nodes], self.loss, self.temperature)
+        temperature = float(self.temperature) if self.temperature != "auto" else 2.0 if given is None else 1.0
+        return Objective(model, node_features(data), pairs_of(data), nodes, labels[nodes], self.loss, temperature)

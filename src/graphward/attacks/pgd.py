@@ -80,7 +80,7 @@ class MinMax(PGD):
 
     nodes: str = "train"
     loss: str = "cross_entropy"
-    temperature: float = 1.0
+    temperature: float | str = 1.0
 
     def objective(self, data: Data) -> Objective:
         objective = super().objective(data)

@@ -24,6 +24,7 @@ from graphward.graph.adjacency import adjacency, gcn_adjacency
 from graphward.graph.edges import degrees, locate, pairs_of, undirected_pairs, unordered_edges
 from graphward.graph.features import node_features
 from graphward.graph.nearest import nearest
+from graphward.graph.pagerank import differentiable_top_rows
 from graphward.graph.similarity import feature_similarity
 from graphward.graph.undirected import leading_eigenpairs
 from graphward.graph.walks import Walks
@@ -140,11 +141,9 @@ def _(defense: SVD, seen: Observed) -> StandIn:
 def _(defense: GDC, seen: Observed) -> StandIn:
     """The exact inverse, whose strongest entries carry the gradient."""
     nodes, alpha = seen.clean.num_nodes, float(defense.alpha)
-    identity = torch.eye(nodes, device=seen.clean.edge_index.device)
 
     def diffused(edge_index: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-        ranks = torch.linalg.inv(identity - (1 - alpha) * gcn_adjacency(edge_index, weight, nodes).to_dense())
-        values, columns = ranks.topk(min(int(defense.k), nodes))
+        values, columns = differentiable_top_rows(gcn_adjacency(edge_index, weight, nodes), alpha, int(defense.k))
         rows = torch.arange(nodes, device=columns.device).repeat_interleave(columns.shape[1])
         return torch.stack([columns.flatten(), rows]), normalize(values.clamp(min=0), p=1).flatten()
 

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from graphward.attacks.perturbation import Perturbation
 from graphward.attacks.rbcd import BlockAttack
-from graphward.defenses.base import NoDefense
 from graphward.defenses.stand_ins import Observed, StandIn, stand_in
 from graphward.experiment.attacking import perturb
 from graphward.experiment.victim import Victim
@@ -17,7 +16,7 @@ from graphward.graph.labels import hide_test_labels
 from graphward.graph.reuse import fixed_inputs
 from graphward.support.fingerprint import code_digest, method_identity
 
-# The defense answers an attack with new settings, and the second round adapts to those.
+# Where the defense answers an attack with new settings, a second round adapts to those.
 _ROUNDS = 2
 
 
@@ -43,13 +42,15 @@ def adapt(attack: BlockAttack, victim: Victim, graph_digest: str, budget: int) -
         tried = [perturb(attack, clean, graph_digest, budget, victim.cache)[0]]
         answers = [victim.meet(tried[0].apply(clean))]
         models = [fit.model for fit in victim.before_attack.fits]
-        for _ in range(1 if isinstance(defense, NoDefense) else _ROUNDS):
+        for _ in range(_ROUNDS):
             purified = answers[-1].purified
             seen = Observed(hide_test_labels(clean), hide_test_labels(tried[-1].apply(clean)), purified)
             with fixed_inputs():
                 defended = Defended(stand_in(defense.pinned(purified.settings), seen), models)
             tried.append(replace(attack, model=defended)(clean, budget))
             answers.append(victim.meet(tried[-1].apply(clean)))
+            if answers[-1].purified.settings == purified.settings:
+                break
         worst = min(zip(tried, answers, strict=True), key=lambda each: fmean(each[1].accuracies["test"]))[0]
         entry.write({"flips": worst.flips.numpy()})
         return worst, False

@@ -34,16 +34,18 @@ class Architecture:
             device = trainer.strategy.root_device
         return torch.device("cpu") if device.type == "mps" and self.trainer.get("accelerator") == "auto" else device
 
-    def check(self, data: Data) -> None:
-        """Build the model once, so that a wrong setting is refused before the attack."""
+    def untrained(self, data: Data) -> nn.Module:
         try:
             with torch.random.fork_rng(devices=[]):
-                model = self.make_model(in_channels=node_features(data).shape[1], out_channels=class_count(data))
+                return self.make_model(in_channels=node_features(data).shape[1], out_channels=class_count(data))
         except TypeError as error:
             raise GraphwardError(
                 f"Cannot build the model from in_channels, out_channels and its config: {error}"
             ) from error
-        if callable(check := getattr(model, "check", None)):
+
+    def check(self, data: Data) -> None:
+        """Build the model once, so that a wrong setting is refused before the attack."""
+        if callable(check := getattr(self.untrained(data), "check", None)):
             check(data)
 
     def train(self, data: Data) -> list[Fit]:

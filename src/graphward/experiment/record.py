@@ -80,5 +80,9 @@ class Stopwatch:
         if not nested:
             self._seconds[stage] += time.perf_counter() - start
 
+    def add(self, stage: str, seconds: float) -> None:
+        if not self._running:
+            self._seconds[stage] += seconds
+
     def read(self) -> dict[str, float]:
         return {**self._seconds, "total": time.perf_counter() - self._start}

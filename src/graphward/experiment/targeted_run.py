@@ -19,6 +19,7 @@ from graphward.experiment.outcome import Outcome
 from graphward.experiment.plan import Plan
 from graphward.experiment.record import Stopwatch
 from graphward.experiment.sections import defense_section, spread
+from graphward.experiment.trained_models import train_once
 from graphward.graph.edges import degrees, pairs_of
 from graphward.graph.reuse import fixed_inputs
 from graphward.graph.subgraphs import Subgraphs
@@ -31,8 +32,7 @@ def run_targeted(plan: Plan, clean: Data, graph_digest: str, clock: Stopwatch) -
     """Also serves a patch without an attack, since a patch is judged node by node."""
     with clock("defense"):
         purified = plan.defense.purify(clean, cache=plan.cache)
-    with clock("train"):
-        fits = plan.architecture.train(purified.data)
+    fits = train_once(plan.architecture, purified.data, plan.cache, clock)
     models = [fit.model for fit in fits]
     with clock("defense"):
         # One target's flips could not move the choice of settings, so it is made once, as under evasion.

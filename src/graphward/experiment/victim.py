@@ -10,7 +10,8 @@ from graphward.defenses.base import Purified, Purifier
 from graphward.defenses.judges import FrozenJudge
 from graphward.experiment.architecture import Architecture, accuracies
 from graphward.experiment.record import Stopwatch
-from graphward.support.cache import Cache
+from graphward.experiment.trained_models import train_once
+from graphward.support.cache import NO_CACHE, Cache
 from graphward.support.fingerprint import method_identity
 from graphward.training.fitting import Fit
 
@@ -46,7 +47,8 @@ class Victim:
 
     @cached_property
     def before_attack(self) -> Trained:
-        return self._trained_on(self.clean.subgraph(~self.clean.test_mask) if self.inductive else self.clean)
+        graph = self.clean.subgraph(~self.clean.test_mask) if self.inductive else self.clean
+        return self._trained_on(graph, self.cache)
 
     def meet(self, graph: Data) -> Answer:
         """`graph` is `clean` itself, or an attacked copy."""
@@ -64,8 +66,7 @@ class Victim:
         defenses = [method_identity(link) for link in self.defense.links()]
         return (defenses, self.architecture.identity, self.threat, self.inductive)
 
-    def _trained_on(self, graph: Data) -> Trained:
+    def _trained_on(self, graph: Data, models: Cache = NO_CACHE) -> Trained:
         with self.clock("defense"):
             purified = self.defense.purify(graph, cache=self.cache)
-        with self.clock("train"):
-            return Trained(graph, purified, self.architecture.train(purified.data))
+        return Trained(graph, purified, train_once(self.architecture, purified.data, models, self.clock))

@@ -1,6 +1,7 @@
 """The largest entries in each row of the personalised PageRank matrix α (I - (1 - α) Â)^-1."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from scipy.sparse import csr_array, diags_array, eye_array
 from torch import Tensor
 
 from graphward.graph.adjacency import inverse_power
-from graphward.graph.sparse import SparseMatrix
+from graphward.graph.sparse import Pattern, SparseMatrix
 from graphward.graph.undirected import to_scipy
 from graphward.graph.walks import Walks
 from graphward.support.progress import progress
@@ -49,6 +50,30 @@ def pushed_top_rows(looped: SparseMatrix, alpha: float, count: int, tolerance: f
         found.append(_top_sparse(csr_array(estimate + residual), degree, sources, count))
     values, columns = _joined(found)
     return values.to(looped.values), columns.to(looped.values.device)
+
+
+def differentiable_top_rows(normalised: SparseMatrix, alpha: float, count: int) -> Rows:
+    """By the dense inverse of a symmetric Â, without the factor α. The values carry a gradient in those of Â."""
+    return _TopOfInverse.apply(normalised.pattern, (1 - alpha) * normalised.values, count)
+
+
+class _TopOfInverse(torch.autograd.Function):
+    """With M = (I - B)^-1 the gradient is M G M. G is sparse and only B's entries are wanted, so it is not cubic."""
+
+    @staticmethod
+    def forward(ctx: Any, pattern: Pattern, values: Tensor, count: int) -> Rows:
+        system = SparseMatrix(pattern, -values).to_dense()
+        system.diagonal().add_(1)
+        ctx.pattern, ctx.inverse = pattern, torch.cholesky_inverse(torch.linalg.cholesky(system)).T.contiguous()
+        top, ctx.columns = ctx.inverse.topk(min(count, len(system)))
+        return top, ctx.columns.clone()
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad: Tensor, _: Tensor) -> tuple[None, Tensor, None]:
+        rows = torch.arange(len(grad), device=grad.device).repeat_interleave(grad.shape[1])
+        transposed = SparseMatrix.from_entries(ctx.columns.flatten(), rows, grad.flatten(), ctx.pattern.shape)
+        return None, ctx.pattern.sampled_product(transposed.times(ctx.inverse).T, ctx.inverse), None
 
 
 def _top_sparse(estimate: csr_array, degree: np.ndarray, sources: Tensor, count: int) -> Rows:
