@@ -7,13 +7,13 @@ from itertools import islice
 import numpy as np
 import psutil
 import torch
-from bench_training import plain_loop
+from bench_training import PlainGCN, plain_loop
 from measure import compare, in_fresh_process, peak_gigabytes, run_cases, seconds, timed
 from torch_geometric.data import Data
 
 import graphward
-from graphward.attacks import PGD, PRBCD, Metattack
-from graphward.attacks.deeprobust import deeprobust_surrogate
+from graphward.attacks import DICE, PGD, PRBCD, Metattack, MinMax, Random
+from graphward.attacks.deeprobust import DeepRobustAttack, deeprobust_surrogate
 from graphward.graph.deeprobust import contained, import_deeprobust, to_deeprobust
 from graphward.models import GCN
 from graphward.training import accuracy, fit, predict
@@ -65,7 +65,7 @@ def prbcd() -> None:
     with warnings.catch_warnings(action="ignore"):
         from torch_geometric.contrib.nn import PRBCDAttack
     data = graphward.load("cora")
-    plain, model = plain_loop(data, cached=False).eval(), GCN(data.num_features, 7)
+    plain, model = plain_loop(data, partial(PlainGCN, cached=False)).eval(), GCN(data.num_features, 7)
     for layer, source in ((model.first, plain.first), (model.later[0], plain.second)):
         layer.linear.weight.data, layer.bias.data = source.lin.weight.data.T.contiguous(), source.bias.data
     attack = PRBCD(model=model, labels="ground_truth", block_size=250_000, temperature=1)
@@ -75,6 +75,19 @@ def prbcd() -> None:
     theirs, (attacked.edge_index, _) = timed(lambda: peer.attack(data.x, data.edge_index, data.y, 1267, nodes))
     left = (accuracy(predict(model, graph), data.y, nodes) for graph in (perturbation.apply(data), attacked))
     compare("PR-BCD", ours, "PyG", theirs, "accuracy left {:.1%} and {:.1%}".format(*left))
+
+
+def others() -> None:
+    """Cora-ML at 25%, beside DeepRobust through our bridge. MinMax takes 10 steps, surrogates and sampling included."""
+    data = graphward.load("cora_ml")
+    budget = data.num_edges // 8
+    for ours, method, options in (
+        (DICE(), "DICE", {}),
+        (Random(), "Random", {"type": "flip"}),
+        (MinMax(epochs=10), "MinMax", {"epochs": 10}),
+    ):
+        theirs, _ = timed(partial(DeepRobustAttack(method=method, attack_options=options), data, budget))
+        compare(method, seconds(partial(ours, data, budget)), "DeepRobust", theirs)
 
 
 def large_run(name: str) -> str:
@@ -103,4 +116,4 @@ def batching() -> None:
 
 
 if __name__ == "__main__":
-    run_cases(metattack, pgd, prbcd, large, batching)
+    run_cases(metattack, pgd, prbcd, others, large, batching)

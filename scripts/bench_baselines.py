@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 
 import graphward
 from graphward import models
-from graphward.defenses import SVD
+from graphward.defenses import SVD, DeepRobustJaccard, Jaccard
 from graphward.graph.deeprobust import contained, import_deeprobust, to_deeprobust
 from graphward.graph.labels import class_count
 from graphward.training import Recipe, accuracy, fit, predict
@@ -51,6 +51,12 @@ def svd() -> None:
     compare("SVD of rank 50 and a GCN, Cora", seconds(ours), "DeepRobust", their_seconds, note)
 
 
+def jaccard() -> None:
+    data = graphward.load("cora_ml")
+    ours, theirs = (seconds(partial(method(threshold=0.01), data)) for method in (Jaccard, DeepRobustJaccard))
+    compare("Jaccard's filter, Cora-ML", ours, "DeepRobust", theirs)
+
+
 def robustgcn() -> None:
     theirs = partial(models.DeepRobustRobustGCN, hidden=32, dropout=0.6)
     beside_deeprobust("RobustGCN, Cora", models.RobustGCN, theirs, Recipe(weight_decay=0))
@@ -75,4 +81,4 @@ def gnnguard() -> None:
 
 
 if __name__ == "__main__":
-    run_cases(svd, robustgcn, mediangcn, prognn, gnnguard)
+    run_cases(svd, jaccard, robustgcn, mediangcn, prognn, gnnguard)

@@ -1,22 +1,15 @@
 """A million nodes and ten million edges, beside a tenth of that."""
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.csv
-from measure import in_fresh_process, peak_gigabytes, run_cases, timed
+from measure import command, in_fresh_process, peak_gigabytes, run_cases, timed, write_csv
 
 import graphward
 from graphward.attacks import DICE, PRBCD
 from graphward.defenses import Guard, Jaccard, Mend
-from graphward.graph.edges import pairs_of
 from graphward.models import GCN, SAGE, SGC
 from graphward.training import Recipe, fit
 
@@ -24,13 +17,8 @@ SIZES = (100_000, 1_000_000)
 generated = partial(graphward.load, "synthetic", degree=20, features=100, classes=10)
 
 
-def write_csv(folder: Path, nodes: int) -> None:
-    data = generated(nodes=nodes)
-    ids = pa.array(np.char.add("node", np.arange(nodes).astype(str)))
-    source, target = pairs_of(data).numpy()
-    features = {f"word{index}": column for index, column in enumerate(data.x.T.byte().contiguous().numpy())}
-    pyarrow.csv.write_csv(pa.table({"source": ids.take(source), "target": ids.take(target)}), folder / "edges.csv")
-    pyarrow.csv.write_csv(pa.table({"id": ids, "label": data.y.numpy(), **features}), folder / "nodes.csv")
+def write_generated(folder: Path, nodes: int) -> None:
+    write_csv(folder, generated(nodes=nodes))
 
 
 def purify() -> None:
@@ -38,14 +26,12 @@ def purify() -> None:
     times = []
     for nodes in SIZES:
         with tempfile.TemporaryDirectory() as name:
-            in_fresh_process(write_csv, Path(name), nodes)
-            command = [Path(sys.executable).with_name("graphward-purify"), "dataset.path=.", "out=cleaned"]
-            process = subprocess.Popen(command, cwd=name, stdout=subprocess.DEVNULL)
-            took, (_, _, usage) = timed(partial(os.wait4, process.pid, 0))
+            in_fresh_process(write_generated, Path(name, "graph"), nodes)
+            took, peak = command(Path(name), "graphward-purify", "dataset.path=graph", "out=cleaned")
             record = json.loads(Path(name, "cleaned/result.json").read_bytes())
         stages = ", ".join(f"{stage} {value:.0f}" for stage, value in record["seconds"].items())
         print(
-            f"{nodes:,} nodes: {took:.1f} s ({stages}), {usage.ru_maxrss / 1e6:.1f} GB",
+            f"{nodes:,} nodes: {took:.1f} s ({stages}), {peak:.1f} GB",
             flush=True,
         )
         times.append(took)
@@ -59,7 +45,7 @@ def one_method(name: str, nodes: int) -> str:
         "DICE at 1%": lambda: DICE()(data, budget).apply(data),
         "PR-BCD at 1%, 2 epochs": lambda: PRBCD(epochs=2, model=GCN(100, 10))(data, budget),
         "Jaccard": lambda: Jaccard(edges_removed=0.2)(data),
-        "mend": lambda: Mend(edges_removed=0.2, neighbours=10)(data),
+        "mend": lambda: Mend(edges_removed=0.2, neighbours=20)(data),
         "GUARD": lambda: Guard().fit(data),
         **{f"{model.__name__}, 10 epochs": partial(fit, model, data, ten_epochs) for model in (GCN, SGC, SAGE)},
     }

@@ -2,25 +2,15 @@
 
 import copy
 import itertools
-import os
 import random
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from measure import run_cases, timed
+from measure import command, run_cases
 
 from graphward.experiment.record import FILE_NAME, Record, read_record, write_record
 
 TINY = ["dataset.nodes=200", "model.training.epochs=2", "defense.alpha=0.3", "defense.edges_removed=0.2"]
-
-
-def command(module: str, folder: Path, *arguments: str) -> float:
-    """The wall time of a command, from the start of Python."""
-    line = [sys.executable, "-c", f"from graphward.cli.{module} import main; main()", *arguments]
-    environment = os.environ | {"GRAPHWARD_CACHE": str(folder / "cache")}
-    return timed(lambda: subprocess.run(line, cwd=folder, env=environment, check=True, capture_output=True))[0]
 
 
 def records(folder: Path) -> list[Record]:
@@ -34,9 +24,9 @@ def overhead() -> None:
         folder, extra, again = Path(name), {}, {}
         for cells in (few, many):
             sweep = ("-m", *TINY, f"seed=range({cells})", f"name={cells}")
-            wall = command("run", folder, *sweep)
+            wall = command(folder, "graphward", *sweep)[0]
             extra[cells] = wall - sum(record["seconds"]["total"] for record in records(folder / f"outputs/{cells}"))
-            again[cells] = command("run", folder, *sweep)
+            again[cells] = command(folder, "graphward", *sweep)[0]
     per_cell, per_skip = ((seconds[many] - seconds[few]) / (many - few) for seconds in (extra, again))
     print(f"Local sweep: {per_cell:.3f} s of overhead a cell, after {extra[few] - few * per_cell:.1f} s to start")
     print(f"  start included, over {many} cells: {extra[many] / many:.3f} s a cell")
@@ -50,7 +40,7 @@ def report() -> None:
     noise = random.Random(0)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        command("run", folder, *TINY, "repeats=10", "name=real")
+        command(folder, "graphward", *TINY, "repeats=10", "name=real")
         (real,) = records(folder)
         for number, (graph, attack, rate, model, alpha, removed) in enumerate(grid):
             record = copy.deepcopy(real)
@@ -62,7 +52,7 @@ def report() -> None:
                 values = [noise.uniform(0.6, 0.8) for _ in range(10)]
                 record["metrics"] |= {f"{part}_accuracies": values, f"{part}_accuracy": sum(values) / 10}
             write_record(record, folder / "many" / str(number))
-        wall = command("report", folder, "many")
+        wall = command(folder, "graphward-report", "many")[0]
         figures = len(list(folder.glob("many/report/figures/*.png")))
     print(f"Report over {number + 1:,} records, with {figures} figures: {wall:.1f} s", flush=True)
 

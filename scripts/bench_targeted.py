@@ -1,11 +1,10 @@
 """Targeted attacks beside DeepRobust, and GUARD at scale."""
 
-import subprocess
-import sys
 import tempfile
 from functools import partial
+from pathlib import Path
 
-from measure import compare, run_cases, timed
+from measure import command, compare, run_cases, timed
 from torch_geometric.utils import k_hop_subgraph
 
 import graphward
@@ -54,10 +53,8 @@ def per_target() -> None:
 def pubmed() -> None:
     """The whole command, start-up and training included, on an empty cache."""
     with tempfile.TemporaryDirectory() as folder:
-        command = "dataset=pubmed attack=sga attack.targets=1000 defense=guard defense.k=500 paths.cache=cache"
-        took, _ = timed(
-            lambda: subprocess.run([sys.executable, "-m", "graphward", *command.split()], cwd=folder, check=True)
-        )
+        settings = "dataset=pubmed attack=sga attack.targets=1000 defense=guard defense.k=500"
+        took, _ = command(Path(folder), "graphward", *settings.split())
     print(f"Pubmed, 1,000 targets attacked with SGA and judged with and without GUARD: {took:.1f} s", flush=True)
 
 

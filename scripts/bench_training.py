@@ -1,6 +1,7 @@
 """200 epochs of a GCN with validation, beside a plain PyG loop and DeepRobust."""
 
 import copy
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -16,7 +17,7 @@ from graphward.training import accuracy, fit, predict
 
 
 class PlainGCN(torch.nn.Module):
-    def __init__(self, features: int, classes: int, cached: bool) -> None:
+    def __init__(self, features: int, classes: int, cached: bool = True) -> None:
         super().__init__()
         self.first, self.second = GCNConv(features, 16, cached=cached), GCNConv(16, classes, cached=cached)
 
@@ -25,10 +26,10 @@ class PlainGCN(torch.nn.Module):
         return self.second(hidden, edge_index, weight)
 
 
-def plain_loop(data: Data, cached: bool = True) -> torch.nn.Module:
+def plain_loop(data: Data, make_model: Callable[[int, int], torch.nn.Module] = PlainGCN) -> torch.nn.Module:
     """As PyG's examples write it, with the normalisation cached."""
     torch.manual_seed(0)
-    model = PlainGCN(data.num_features, int(data.y.max()) + 1, cached)
+    model = make_model(data.num_features, int(data.y.max()) + 1)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4)
     best, weights = -1.0, model.state_dict()
     for _ in range(200):

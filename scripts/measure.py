@@ -5,11 +5,22 @@ import multiprocessing
 import os
 import platform
 import resource
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from statistics import median
 from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+_PEAK_OF_CHILD = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def seconds(work: Callable[[], Any], repeats: int = 3, warm_up: bool = True) -> float:
@@ -32,8 +43,38 @@ def peak_gigabytes() -> float:
 
 def in_fresh_process(function: Callable[..., Any], *args: Any) -> Any:
     """Call a module-level function where `peak_gigabytes` counts its work alone."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["graphward.training.fitting"])
+    with ProcessPoolExecutor(1, context) as pool:
         return pool.submit(function, *args).result()
+
+
+def command(folder: Path, program: str, *arguments: str) -> tuple[float, float]:
+    """The seconds and peak gigabytes of one of Graphward's commands, run in `folder` with a cache of its own."""
+    line, environment = [Path(sys.executable).with_name(program), *arguments], {"GRAPHWARD_CACHE": f"{folder}/cache"}
+    with (folder / "log").open("w+") as log:
+        # A child's peak starts from its parent's, so a lean process stands in between.
+        took, peak = timed(
+            lambda: subprocess.run(
+                [sys.executable, "-c", _PEAK_OF_CHILD, *line],
+                cwd=folder,
+                env=os.environ | environment,
+                stdout=subprocess.PIPE,
+                stderr=log,
+            )
+        )
+        if peak.returncode:
+            raise SystemExit((folder / "log").read_text())
+    return took, int(peak.stdout) / 1e6
+
+
+def write_csv(folder: Path, data: Any) -> None:
+    ids = pa.array(np.char.add("node", np.arange(data.num_nodes).astype(str)))
+    source, target = data.edge_index[:, data.edge_index[0] < data.edge_index[1]].numpy()
+    features = {f"word{index}": column for index, column in enumerate(data.x.T.contiguous().numpy())}
+    folder.mkdir(exist_ok=True)
+    pyarrow.csv.write_csv(pa.table({"source": ids.take(source), "target": ids.take(target)}), folder / "edges.csv")
+    pyarrow.csv.write_csv(pa.table({"id": ids, "label": data.y.numpy(), **features}), folder / "nodes.csv")
 
 
 def compare(work: str, ours: float, peer: str, theirs: float, note: str = "") -> None:

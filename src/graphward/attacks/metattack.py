@@ -59,7 +59,7 @@ class Metattack(GreedyAttack):
         super().check(data, budget)
         require_split(data, "Metattack")
         train, width = int(data.train_mask.sum()), node_features(data).shape[1]
-        size = 4 * train * (4 * data.num_nodes + 4 * train + 3 * width)
+        size = 4 * train * (6 * data.num_nodes + 4 * train + 3 * width)
         require_memory(size, f"Metattack on {data.num_nodes:,} nodes", "Use attack=prbcd or attack=grbcd.")
 
     def resolved(self, data: Data, budget: int) -> dict[str, Any]:

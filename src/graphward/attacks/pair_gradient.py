@@ -5,6 +5,7 @@ G_ij / sqrt(d̃_i d̃_j) + t_i + t_j, where t_i = -Σ_k G_ik Â_ik / (2 d̃_i) i
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -59,15 +60,16 @@ class PairGradient:
         Nodes come in falling order of an upper bound, and the scan ends when no pair left can exceed `floor()`.
         """
         bounds, order = self.highest.sort(descending=True, stable=True)
+        by_column = [dense.T.contiguous() for _, dense in self.terms]
         for start in range(0, len(order), _BLOCK):
             if 2 * float(bounds[start]) <= floor():
                 return
             nodes = order[start : start + _BLOCK]
             block = self.right @ self.left[nodes].T
+            if self.terms:
+                own = [sparse.rows(nodes) @ dense for (sparse, _), dense in zip(self.terms, by_column, strict=True)]
+                block += reduce(torch.add, own).T
             for sparse, dense in self.terms:
-                own = sparse.rows(nodes)
-                used = own.pattern.col.unique()
-                block.addmm_(dense.index_select(1, used), own.to_dense()[:, used].T)
                 torch.addmm(block, sparse.csr, dense[nodes].T.contiguous(), out=block)
             block.index_fill_(0, order[:start], -torch.inf)
             block[nodes] += block.new_full((len(nodes),) * 2, -torch.inf).triu_()
