@@ -29,7 +29,7 @@ from graphward.support.errors import check_count
 AUTO_NEIGHBOURS = (0, 20)
 SCORING_STEP, LINKING_STEP, _MESSAGE_WEIGHT = 0.5, 0.6, 0.7
 _DIFFUSION_TERMS, _MESSAGE_ROUNDS = 6, 2
-_EXACT_SEARCH_NODES = 5000
+_EXACT_SEARCH_NODES, _BLOCK = 5000, 1024
 
 
 @dataclass(kw_only=True)
@@ -98,17 +98,26 @@ def agreements(z: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor
     # An edge is trusted in so far as it agrees better than the lowest quarter do.
     level = standardised(agreement, agreement)
     trust = _MESSAGE_WEIGHT * torch.sigmoid(2 * (level - level.kthvalue(len(level) // 4 + 1).values))[:, None]
-    edges = torch.arange(len(trust), device=z.device)
-    into_first, into_second = (
-        SparseMatrix.from_entries(ends, edges, trust[:, 0], (len(z), len(edges))) for ends in pairs
-    )
-    forward, backward = z[pairs[0]], z[pairs[1]]
+    heard, blocks = [z], list(zip(pairs.split(_BLOCK, dim=1), trust.split(_BLOCK), strict=True))
     for _ in range(_MESSAGE_ROUNDS):
-        heard = z + into_first @ backward + into_second @ forward
-        # In place, since each array has a row for every edge.
-        forward, backward = backward.mul_(-trust).add_(heard[pairs[0]]), forward.mul_(-trust).add_(heard[pairs[1]])
-        forward, backward = normalize(forward, out=forward), normalize(backward, out=backward)
-    return diffused, agreement, normalize(heard), forward.mul_(backward).sum(1)
+        total = z.clone()
+        for ends, weight in blocks:
+            forward, backward = _messages(heard, ends, weight)
+            total.index_add_(0, ends[1], forward.mul_(weight)).index_add_(0, ends[0], backward.mul_(weight))
+        heard.append(total)
+    without_edge = torch.cat([torch.linalg.vecdot(*_messages(heard, *block)) for block in blocks])
+    return diffused, agreement, normalize(heard[-1]), without_edge
+
+
+def _messages(heard: list[Tensor], ends: Tensor, trust: Tensor) -> tuple[Tensor, Tensor]:
+    """m_uv and m_vu after the rounds so far. Keeping them for every edge would take ten times the memory."""
+    forward, backward = (heard[0].index_select(0, nodes) for nodes in ends)
+    for total in heard[1:]:
+        forward, backward = (
+            normalize(total.index_select(0, nodes).addcmul_(trust, echo, value=-1))
+            for nodes, echo in zip(ends, (backward, forward), strict=True)
+        )
+    return forward, backward
 
 
 def _linked(build_cut: Callable[[], Data], z: Tensor, count: int) -> Data:

@@ -9,6 +9,9 @@ from torch_geometric.data import Data
 
 from graphward.support.errors import GraphwardError
 
+# Among more keys than this a binary search misses the processor's cache, unless the queries come in order.
+_CACHED_KEYS = 2**19
+
 
 def require_in_range(edge_index: Tensor, num_nodes: int) -> None:
     """Keys would wrap around to other nodes, and the sparse kernels do not check."""
@@ -20,17 +23,29 @@ def require_in_range(edge_index: Tensor, num_nodes: int) -> None:
 def pair_keys(edge_index: Tensor, num_nodes: int) -> Tensor:
     """One integer for each column, the same for (u, v) and (v, u), ordered as pairs are."""
     source, target = edge_index.long()
-    return torch.minimum(source, target) * num_nodes + torch.maximum(source, target)
+    # min · n + max, with one array allocated: on a large graph fresh memory costs more than the arithmetic.
+    return torch.minimum(source, target).mul_(num_nodes - 1).add_(source).add_(target)
 
 
 def pairs_from_keys(keys: Tensor, num_nodes: int) -> Tensor:
-    return torch.stack([keys // num_nodes, keys % num_nodes])
+    pairs = keys.new_empty(2, len(keys))
+    torch.sub(keys, torch.div(keys, num_nodes, rounding_mode="trunc", out=pairs[0]), alpha=num_nodes, out=pairs[1])
+    return pairs
+
+
+def sorted_in_place(keys: Tensor) -> Tensor:
+    """Along the last axis; may overwrite `keys`. On a CPU, NumPy's vectorised sort is many times faster."""
+    if keys.is_cpu:
+        keys.numpy().sort()
+        return keys
+    return keys.sort().values
 
 
 def undirected_pairs(edge_index: Tensor, num_nodes: int) -> Tensor:
     require_in_range(edge_index, num_nodes)
-    keys = pair_keys(edge_index, num_nodes)[edge_index[0] != edge_index[1]]
-    return pairs_from_keys(keys.unique(), num_nodes)
+    keys = sorted_in_place(pair_keys(edge_index, num_nodes).masked_fill_(edge_index[0] == edge_index[1], -1))
+    keys = keys.unique_consecutive()
+    return pairs_from_keys(keys[int((keys[:1] < 0).sum()) :], num_nodes)
 
 
 def pairs_of(data: Data) -> Tensor:
@@ -40,7 +55,7 @@ def pairs_of(data: Data) -> Tensor:
 def both_directions(pairs: Tensor, num_nodes: int) -> Tensor:
     """The canonical `edge_index`: each pair both ways, sorted by source and then target."""
     keys = torch.cat([pairs[0] * num_nodes + pairs[1], pairs[1] * num_nodes + pairs[0]])
-    return pairs_from_keys(keys.sort().values, num_nodes)
+    return pairs_from_keys(sorted_in_place(keys), num_nodes)
 
 
 def unordered_edges(pairs: Tensor) -> Tensor:
@@ -53,13 +68,18 @@ def locate(pairs: Tensor, edge_index: Tensor, num_nodes: int) -> Tensor:
     known, wanted = pair_keys(pairs, num_nodes), pair_keys(edge_index, num_nodes)
     if len(known) == 0:
         return torch.full_like(wanted, -1)
-    position = torch.searchsorted(known, wanted).clamp_(max=len(known) - 1)
-    return position.masked_fill_(known[position] != wanted, -1)
+    if len(known) > _CACHED_KEYS:
+        ascending, order = wanted.sort()
+        position = torch.empty_like(order).scatter_(0, order, torch.searchsorted(known, ascending))
+    else:
+        position = torch.searchsorted(known, wanted)
+    return position.masked_fill_(known.index_select(0, position.clamp_(max=len(known) - 1)) != wanted, -1)
 
 
 def toggled(pairs: Tensor, flips: Tensor, num_nodes: int) -> Tensor:
     """The sorted pairs that are in just one of the two sets."""
-    keys, counts = torch.cat([pair_keys(pairs, num_nodes), pair_keys(flips, num_nodes)]).unique(return_counts=True)
+    keys = sorted_in_place(torch.cat([pair_keys(pairs, num_nodes), pair_keys(flips, num_nodes)]))
+    keys, counts = keys.unique_consecutive(return_counts=True)
     return pairs_from_keys(keys[counts == 1], num_nodes)
 
 
@@ -82,7 +102,7 @@ def keep_edges(data: Data, keep: Tensor) -> Data:
     columns = keep.nonzero().flatten() if keep.dtype == torch.bool else keep
     kept = copy.copy(data)
     kept.num_nodes = data.num_nodes  # else PyG would count the nodes of a featureless graph from its edges
-    kept.edge_index = data.edge_index[:, columns]
+    kept.edge_index = data.edge_index.gather(1, columns.expand(2, -1))
     for key in edge_attributes(data):
         values = data[key]
         if isinstance(values, list | tuple):

@@ -33,6 +33,9 @@ def approximately_nearest(points: Tensor, count: int) -> Tensor:
     clustering.nprobe = _PROBED_CELLS
     index.train(array)
     index.add(array)
-    found, own = torch.from_numpy(index.search(array, count + 1)[1]), torch.arange(len(array))[:, None]
+    # Points of one cell probe the same cells, which then stay in the processor's cache.
+    by_cell = clustering.quantizer.assign(array, 1)[:, 0].argsort()
+    found = torch.from_numpy(index.search(array[by_cell], count + 1)[1][by_cell.argsort()])
+    own = torch.arange(len(array))[:, None]
     found = torch.where(found < 0, own, found)
     return found.gather(1, (found == own).byte().argsort(dim=1, stable=True)[:, :count]).to(points.device)

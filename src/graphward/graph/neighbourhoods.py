@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from graphward.graph.edges import sorted_in_place
 from graphward.graph.reuse import reused
 from graphward.graph.sparse import Pattern, SparseMatrix
 
@@ -60,7 +61,7 @@ def weighted_median(matrix: SparseMatrix, h: Tensor) -> Tensor:
     chosen = torch.zeros_like(order)
     weights = matrix.values.detach() if matrix.values.requires_grad else matrix.values
     for rows, columns, units, half in _integer_weights(matrix.pattern, weights):
-        keys = _sorted(ranks.gather(1, columns.expand(channels, -1)).view(channels, *units.shape).add_(units))
+        keys = sorted_in_place(ranks.gather(1, columns.expand(channels, -1)).view(channels, *units.shape).add_(units))
         place = torch.searchsorted((keys & _LOW_BITS).cumsum_(2), half.expand(channels, -1, -1).contiguous())
         chosen.index_copy_(1, rows, keys.gather(2, place).squeeze(2))
     return h.gather(0, order.gather(1, chosen >> 32).T)
@@ -70,15 +71,7 @@ def _ascending_nodes(values: Tensor) -> Tensor:
     """`values.argsort(1)`, through integers that order as the floats do."""
     bits = values.view(torch.int32)
     keys = (bits ^ ((bits >> 31) & (2**31 - 1))).long() << 32
-    return _sorted(keys.add_(torch.arange(values.shape[1], device=values.device))) & _LOW_BITS
-
-
-def _sorted(keys: Tensor) -> Tensor:
-    """Along the last axis; overwrites `keys`. On a CPU, NumPy's vectorised sort is many times faster."""
-    if keys.is_cpu:
-        keys.numpy().sort()
-        return keys
-    return keys.sort().values
+    return sorted_in_place(keys.add_(torch.arange(values.shape[1], device=values.device))) & _LOW_BITS
 
 
 def entry_distances(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
