@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from torch_geometric.data import Data
 
 from graphward.graph.adjacency import gcn_adjacency, gcn_rows
-from graphward.graph.edges import keep_edges, locate, pairs_of, share_of, toggled, with_pairs
+from graphward.graph.edges import ascending_order, keep_edges, locate, pairs_of, share_of, toggled, with_pairs
 from graphward.graph.reuse import fixed_inputs
 from graphward.graph.sparse import SparseMatrix
 
@@ -15,6 +15,22 @@ def test_pairs_drop_loops_repeats_and_direction():
     data = Data(edge_index=torch.tensor([[2, 0, 1, 1, 3], [0, 2, 1, 0, 1]]), num_nodes=4)
     assert pairs_of(data).T.tolist() == [[0, 1], [0, 2], [1, 3]]
     assert locate(pairs_of(data), data.edge_index, 4).tolist() == [1, 1, -1, 0, 2]
+
+
+@given(st.lists(st.integers(0, 9)), st.sampled_from([1, 2**40, 2**59]))
+def test_the_ascending_order_is_stable_whether_or_not_positions_fit_in_the_keys(keys, scale):
+    keys = torch.tensor(keys, dtype=torch.long) * scale
+    assert torch.equal(ascending_order(keys, 10 * scale), keys.argsort(stable=True))
+
+
+def test_locating_among_many_pairs():
+    pairs = torch.stack([torch.arange(600_000), torch.arange(600_000) + 2])
+    assert locate(pairs, torch.tensor([[599_999, 7, 4, 0], [600_001, 5, 5, 2]]), 600_002).tolist() == [
+        599_999,
+        5,
+        -1,
+        0,
+    ]
 
 
 def test_a_share_is_rounded_down_in_decimal():

@@ -41,6 +41,15 @@ def sorted_in_place(keys: Tensor) -> Tensor:
     return keys.sort().values
 
 
+def ascending_order(keys: Tensor, bound: int) -> Tensor:
+    """A stable argsort of integers in [0, bound). Where it fits, each key carries its position in its low bits."""
+    bits = len(keys).bit_length()
+    if bound.bit_length() + bits > 63:
+        return keys.argsort(stable=True)
+    packed = torch.arange(len(keys), device=keys.device).add_(keys, alpha=2**bits)
+    return sorted_in_place(packed).bitwise_and_(2**bits - 1)
+
+
 def undirected_pairs(edge_index: Tensor, num_nodes: int) -> Tensor:
     require_in_range(edge_index, num_nodes)
     keys = sorted_in_place(pair_keys(edge_index, num_nodes).masked_fill_(edge_index[0] == edge_index[1], -1))

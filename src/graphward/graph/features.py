@@ -34,7 +34,7 @@ def compact(x: Tensor, wide: bool = False) -> Matrix:
     `wide` is for products with 64 columns or more, where dense arithmetic wins sooner.
     """
     density = _SPARSE_DENSITY_IF_WIDE if wide else _SPARSE_DENSITY
-    if x.layout == torch.strided and (x.requires_grad or x.count_nonzero() > density * x.numel()):
+    if x.layout == torch.strided and (x.requires_grad or x.bool().count_nonzero() > density * x.numel()):
         return x
     return SparseMatrix.from_tensor(x)
 

@@ -2,11 +2,13 @@
 
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from graphward.graph.adjacency import inverse_power
 from graphward.graph.features import Matrix, compact, dense_rows, row_norms, scale_rows
+from graphward.graph.reuse import reused
 from graphward.graph.sparse import Pattern, SparseMatrix
 from graphward.support.errors import GraphwardError, check_choice
 
@@ -14,6 +16,8 @@ SIMILARITIES = ("auto", "jaccard", "cosine")
 
 # Wide sparse features are made dense this many entries at a time.
 _DENSE_ENTRIES = 2**24
+# Sets are intersected this many words at a time, which stay in the processor's cache.
+_WORDS = 2**16
 
 
 class Cosine:
@@ -37,15 +41,36 @@ class Jaccard:
 
     name = "jaccard"
 
-    def __init__(self, x: Matrix) -> None:
-        self.sets = x.with_values((x.values != 0).float()) if isinstance(x, SparseMatrix) else (x != 0).float()
+    def __init__(self, x: Tensor) -> None:
+        self.x = x
+
+    @cached_property
+    def sets(self) -> Matrix:
+        x = compact(self.x, wide=True)
+        return x.with_values(x.values.bool().float()) if isinstance(x, SparseMatrix) else x.bool().float()
+
+    @cached_property
+    def _bits(self) -> np.ndarray:
+        """Of features that are held densely: 64 to a word."""
+        packed = np.packbits(self.x.bool().cpu().numpy(), axis=1)
+        return np.ascontiguousarray(np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8)))).view(np.uint64)
 
     @cached_property
     def sizes(self) -> Tensor:
-        return self.sets.row_sums() if isinstance(self.sets, SparseMatrix) else self.sets.sum(1)
+        if self.x.layout != torch.strided:
+            return row_norms(self.sets).square().round()
+        return self._counted(self._bits)
 
     def on_pairs(self, pairs: Tensor) -> Tensor:
-        return _over_union(pair_products(self.sets, pairs), self.sizes[pairs[0]], self.sizes[pairs[1]])
+        if self.x.layout != torch.strided:
+            shared = pair_products(self.sets, pairs)
+        else:
+            blocks = (ends.numpy() for ends in pairs.cpu().split(max(1, _WORDS // self._bits.shape[1]), dim=1))
+            shared = torch.cat([self._counted(np.bitwise_and(*self._bits.take(ends, axis=0))) for ends in blocks])
+        return _over_union(shared, *(self.sizes.index_select(0, nodes) for nodes in pairs))
+
+    def _counted(self, bits: np.ndarray) -> Tensor:
+        return torch.from_numpy(np.bitwise_count(bits)).float().sum(1).to(self.x.device)
 
     def columns(self, nodes: Tensor) -> Tensor:
         """J[:, nodes]."""
@@ -57,20 +82,21 @@ def _over_union(shared: Tensor, size: Tensor, other_size: Tensor) -> Tensor:
     return shared.div_((size + other_size).sub_(shared).clamp_(min=1))
 
 
+@reused
 def feature_similarity(x: Tensor, kind: str = "auto") -> Cosine | Jaccard:
     """`auto` takes cosine for dense real features, on which Jaccard is nearly constant, and else Jaccard."""
-    features = compact(x, wide=True)
     if check_choice("defense.similarity", kind, SIMILARITIES) == "cosine":
-        return Cosine(features)
-    if isinstance(features, Tensor):
-        filled = int(features.count_nonzero())
-        if kind == "auto" and 2 * filled > features.numel() and int((features == 1).sum()) < filled:
-            return Cosine(features)
-        if filled == features.numel():
+        return Cosine(compact(x, wide=True))
+    jaccard = Jaccard(x)
+    if x.layout == torch.strided:
+        filled = int(jaccard.sizes.sum(dtype=torch.long))
+        if kind == "auto" and 2 * filled > x.numel() and int((x == 1).sum()) < filled:
+            return Cosine(x)
+        if filled == x.numel():
             raise GraphwardError(
                 "No feature is ever zero, so the Jaccard similarity is 1 for every pair. Set defense.similarity=cosine."
             )
-    return Jaccard(features)
+    return jaccard
 
 
 def pair_products(x: Matrix, pairs: Tensor) -> Tensor:
