@@ -23,6 +23,11 @@ def test_the_ascending_order_is_stable_whether_or_not_positions_fit_in_the_keys(
     assert torch.equal(ascending_order(keys, 10 * scale), keys.argsort(stable=True))
 
 
+def test_a_wide_product_in_blocks():
+    matrix, dense = torch.rand(5, 15_000).round(), torch.rand(15_000, 150).round()
+    assert torch.equal(SparseMatrix.from_tensor(matrix) @ dense, matrix @ dense)
+
+
 def test_locating_among_many_pairs():
     pairs = torch.stack([torch.arange(600_000), torch.arange(600_000) + 2])
     assert locate(pairs, torch.tensor([[599_999, 7, 4, 0], [600_001, 5, 5, 2]]), 600_002).tolist() == [

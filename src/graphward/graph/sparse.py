@@ -13,6 +13,9 @@ from graphward.graph.edges import ascending_order, pairs_from_keys
 
 warnings.filterwarnings("ignore", message="Sparse CSR tensor support is in beta")
 
+# An operand with more entries than this leaves the processor's cache. If it is wide, blocks of its columns stay there.
+_CACHED_ENTRIES, _BLOCK = 2**21, 32
+
 
 @dataclass(frozen=True, eq=False)
 class Pattern:
@@ -122,6 +125,8 @@ class SparseMatrix:
 
     def times(self, dense: Tensor) -> Tensor:
         """The product without a gradient."""
+        if dense.is_cpu and dense.shape[1] > 4 * _BLOCK and dense.numel() > _CACHED_ENTRIES:
+            return torch.cat([self.times(block) for block in dense.split(_BLOCK, dim=1)], dim=1)
         # `csr @ dense` fills and copies its output first, which costs as much as the product on a small graph.
         out = dense.new_empty(self.shape[0], dense.shape[1])
         return torch.addmm(out, self.csr, dense.contiguous(), beta=0, out=out)
