@@ -14,6 +14,8 @@ from graphward.support.progress import progress
 
 # A candidate is "not measurably worse" within this many standard errors of the best one.
 _TOLERATED_ERRORS = 0.5
+# A real model misses the removed edges in training more than the linear judge does. With all the credit, it overcleans.
+_CREDIT_BEFORE_TRAINING = 0.5
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ def select(candidates: Sequence[Candidate], judge: Callable[[Data], Verdict]) ->
     verdicts = [judge(candidate.build()) for candidate in progress(candidates, "Choosing settings")]
     losses, on_val, on_unlabelled = map(torch.stack, list(zip(*verdicts, strict=True))[:3])
     mildest = min(range(len(candidates)), key=lambda index: (candidates[index].strength, losses[index].mean()))
-    losses = losses - _unseen_benefit(on_val[mildest] - on_val, on_unlabelled[mildest] - on_unlabelled)[:, None]
+    credit = _unseen_benefit(on_val[mildest] - on_val, on_unlabelled[mildest] - on_unlabelled)
+    losses = losses - (1 if verdicts[0].frozen else _CREDIT_BEFORE_TRAINING) * credit[:, None]
 
     means = losses.mean(1)
     best = int(means.argmin())
