@@ -24,7 +24,7 @@ def test_the_ascending_order_is_stable_whether_or_not_positions_fit_in_the_keys(
 
 
 def test_a_wide_product_in_blocks():
-    matrix, dense = torch.rand(5, 15_000).round(), torch.rand(15_000, 150).round()
+    matrix, dense = torch.rand(20, 15_000).round(), torch.rand(15_000, 150).round()
     assert torch.equal(SparseMatrix.from_tensor(matrix) @ dense, matrix @ dense)
 
 

@@ -125,7 +125,8 @@ class SparseMatrix:
 
     def times(self, dense: Tensor) -> Tensor:
         """The product without a gradient."""
-        if dense.is_cpu and dense.shape[1] > 4 * _BLOCK and dense.numel() > _CACHED_ENTRIES:
+        rereads = len(self.values) > 8 * len(dense)  # else copying the blocks costs more than it saves
+        if rereads and dense.is_cpu and dense.shape[1] > 4 * _BLOCK and dense.numel() > _CACHED_ENTRIES:
             return torch.cat([self.times(block) for block in dense.split(_BLOCK, dim=1)], dim=1)
         # `csr @ dense` fills and copies its output first, which costs as much as the product on a small graph.
         out = dense.new_empty(self.shape[0], dense.shape[1])
