@@ -24,15 +24,22 @@ def scored_by(score: Callable[[Tensor, Tensor], Tensor]) -> AbstractContextManag
     return patch.object(Mend, "pair_scores", lambda self, data, pairs: score(mend.embedding(data.x, self.rank), pairs))
 
 
+from_z_alone = partial(scored_by, lambda z, pairs: row_products(z, z, pairs))
+only_diffused = partial(scored_by, lambda z, pairs: mend.agreements(z, pairs)[1])
+only_without_edge = partial(scored_by, lambda z, pairs: mend.agreements(z, pairs)[3])
+
 VARIANTS: dict[str, tuple[Mend, Callable[[], AbstractContextManager]]] = {
     "all of it": (Mend(), nullcontext),
-    "no links": (Mend(neighbours=0), nullcontext),
     "no cut": (Mend(edges_removed=0), nullcontext),
     "raw features in place of Z": (Mend(), partial(patch.object, mend, "embedding", lambda x, _: normalize(x))),
     "links without diffusion": (Mend(), partial(patch.object, mend, "LINKING_STEP", 0)),
-    "scores from Z alone": (Mend(), partial(scored_by, lambda z, pairs: row_products(z, z, pairs))),
-    "only the diffused score": (Mend(), partial(scored_by, lambda z, pairs: mend.agreements(z, pairs)[1])),
-    "only the score without the edge": (Mend(), partial(scored_by, lambda z, pairs: mend.agreements(z, pairs)[3])),
+    "scores from Z alone": (Mend(), from_z_alone),
+    "only the diffused score": (Mend(), only_diffused),
+    "only the score without the edge": (Mend(), only_without_edge),
+    "no links": (Mend(neighbours=0), nullcontext),
+    "no links, scores from Z alone": (Mend(neighbours=0), from_z_alone),
+    "no links, only the diffused score": (Mend(neighbours=0), only_diffused),
+    "no links, only the score without the edge": (Mend(neighbours=0), only_without_edge),
 }
 
 

@@ -64,6 +64,30 @@ def test_each_preset_composes_and_passes_its_checks(tmp_path, preset):
     assert ended.status == 0, ended.err
 
 
+def documented_runs():
+    """The arguments of each `graphward` line in the manual that needs no file of the user's and no other sweeper."""
+    pages = [page.relative_to(ROOT) for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))]
+    text = "".join(block for page in pages for block in blocks(page, "bash")).replace("\\\n", "")
+    lines = {line.strip() for line in re.findall(r"(?:^|&& )graphward ([^#\n]*)", text, re.MULTILINE)}
+    return sorted(
+        line for line in lines if not re.search(r"^$|path=|--config-dir|optuna|OVERRIDES|deeprobust|\$", line)
+    )
+
+
+@pytest.mark.parametrize("line", documented_runs())
+def test_each_documented_run_passes_its_checks(tmp_path, line):
+    arguments = [each for each in shlex.split(line) if not each.startswith(("-m", "hydra/launcher", "hydra.launcher"))]
+    ended = command(tmp_path, "-m", *arguments, "hydra.sweeper.dry_run=true", "hydra.sweeper.check_graphs=false")
+    assert ended.status == 0, ended.err
+
+
+def test_the_readmes_python_example(real_data):
+    real_data("graphs/cora.npz", "prognn")
+    names = {}
+    exec(blocks("README.md", "python")[0], names)
+    assert names["data"].num_edges < names["attacked"].num_edges > names["purified"].num_edges
+
+
 def test_links_lead_somewhere():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         text = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)

@@ -1,4 +1,7 @@
+import gc
+from collections import deque
 from dataclasses import replace
+from itertools import islice
 
 import pytest
 import torch
@@ -9,7 +12,7 @@ from torch.nn.functional import cross_entropy
 from torch_geometric.contrib.nn import PRBCDAttack
 
 from graphward import GraphwardError
-from graphward.attacks import GRBCD, PGD, PRBCD, DegreeTest, Metattack, MinMax, Random, RelaxedGraph
+from graphward.attacks import DICE, GRBCD, PGD, PRBCD, DegreeTest, Metattack, MinMax, Random, RelaxedGraph
 from graphward.attacks.meta_gradient import meta_gradient
 from graphward.attacks.pgd import gcn_gradient
 from graphward.attacks.relaxation import budget_shift
@@ -194,6 +197,23 @@ def test_smaller_budgets_are_prefixes_and_larger_ones_go_on(tmp_path, batch):
         perturbation, cached = attack.resume(data, budget, store)
         assert torch.equal(perturbation.flips, whole[:, :budget])
         assert cached == from_store
+
+
+def test_metattack_keeps_no_tensors_from_flip_to_flip():
+    data, attack = small_graph(60), Metattack(steps=3)
+    with attack.at_work(data) as view:
+        rounds, alive = attack.rounds(view, view.edge_index[:, :0]), []
+        for flips in (10, 50):
+            deque(islice(rounds, flips), maxlen=0)
+            gc.collect()
+            alive.append(sum(type(each) is torch.Tensor for each in gc.get_objects()))
+    assert alive[1] <= alive[0]
+
+
+def test_an_attack_that_finds_no_flip_says_so(caplog):
+    triangle = graph_of([[0, 1], [1, 2], [0, 2]], 3, y=torch.arange(3))
+    assert len(DICE()(triangle, 1)) == 0
+    assert "found no flip" in caplog.text
 
 
 def test_an_interrupted_attack_resumes(tmp_path, monkeypatch):

@@ -3,12 +3,14 @@
 from omegaconf import DictConfig
 
 from graphward.cli.app import current_job, run_app
+from graphward.cli.imports import uncollected
 from graphward.cli.summary import summary
 
 
 def task(config: DictConfig) -> None:
     job = current_job(config)
-    from graphward.experiment.purify_run import purify_to_files
+    with uncollected():
+        from graphward.experiment.purify_run import purify_to_files
 
     record, paths = purify_to_files(job)
     print(summary(record), f"{'Written':<10}{', '.join(map(str, paths))}", sep="\n")

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from graphward.cli.app import tidy_exit
+from graphward.cli.imports import uncollected
 from graphward.report.table import Table
 from graphward.support.errors import check_count
 
@@ -19,7 +20,8 @@ def main() -> None:
     parser.add_argument("--max-figures", type=int, default=12, metavar="N", help="of each kind (default: %(default)s)")
     with tidy_exit():
         options = parser.parse_args()
-        from graphward.report.writing import PAGE, write_report
+        with uncollected():
+            from graphward.report.writing import PAGE, write_report
 
         out = options.out or options.folders[0] / "report"
         report = write_report(options.folders, out, check_count("--max-figures", options.max_figures))

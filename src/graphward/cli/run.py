@@ -7,6 +7,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from graphward.cli.app import current_job, in_sweep, run_app
+from graphward.cli.imports import uncollected
 from graphward.cli.summary import summary
 from graphward.experiment.record import FILE_NAME, Record, headline
 from graphward.support.errors import GraphwardError
@@ -16,7 +17,8 @@ def task(config: DictConfig) -> float:
     """Returns the validation accuracy, which is all that a sweeper may optimise."""
     job, sweeping = current_job(config), in_sweep()
     _check_sweeper(HydraConfig.get().sweeper, sweeping)
-    from graphward.experiment.attempt import attempt
+    with uncollected():
+        from graphward.experiment.attempt import attempt
 
     run_folder = Path(HydraConfig.get().sweep.dir) if sweeping else job.folder
     done = attempt(job, group=str(job.config["name"] or run_folder.name), resume=sweeping)

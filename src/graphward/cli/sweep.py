@@ -15,6 +15,7 @@ from omegaconf import DictConfig
 
 from graphward.cli.cells import Cell, Composer
 from graphward.cli.grid import as_arguments, beside, expand, narrow, parse_axes
+from graphward.cli.imports import uncollected
 from graphward.cli.launching import Contained, launch
 from graphward.experiment.record import FILE_NAME
 from graphward.experiment.store import Store
@@ -97,8 +98,9 @@ class Sweep:
 
     def _unfinished(self, cells: list[Cell]) -> list[tuple[Cell, "Plan"]]:
         """A mistake in any cell's settings stops the sweep here."""
-        from graphward.experiment.plan import make_plan
-        from graphward.experiment.stamp import stamp
+        with uncollected():
+            from graphward.experiment.plan import make_plan
+            from graphward.experiment.stamp import stamp
 
         pending, mistakes = [], []
         for cell in progress(cells, "Checking cells"):

@@ -1,0 +1,219 @@
+"""Write the tables of docs/reproduction.md and docs/results.md from records: `python scripts/fill_tables.py outputs`.
+
+A table goes between `<!-- NAME -->` and `<!-- end -->`, where NAME is one of the functions below. The commands
+that make its records stand beside it. A table whose folder is absent is left as it is.
+"""
+
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from graphward.report.results import Results
+from graphward.report.robustness import robustness
+from graphward.report.runs import find_runs
+
+SCRIPTS = Path(__file__).parent
+ROW = ["dataset", "attack", "rate"]
+GRAPH_ORDER = ["cora", "citeseer", "photo", "computers"]
+TABLES: dict[str, tuple[str, Callable[[Path], pd.DataFrame]]] = {}
+
+
+def table(folder: str) -> Callable:
+    def register(make: Callable[[Path], pd.DataFrame]) -> Callable:
+        TABLES[make.__name__] = (folder, make)
+        return make
+
+    return register
+
+
+def records(folder: Path) -> pd.DataFrame:
+    """One row for each run, with accuracies in percent."""
+    frame = pd.json_normalize([run.record for run in find_runs([folder]).runs if run.ok])
+    accuracies = frame.filter(regex=r"^metrics\..*accuracy$").rename(columns=lambda name: name.split(".")[1]) * 100
+    rate = (100 * frame.get("config.attack.rate", pd.Series(0, frame.index)).fillna(0)).round().astype(int)
+    return frame.join(accuracies).assign(
+        dataset=frame["methods.dataset"],
+        attack=frame["methods.attack"].where(frame["attack.flips"] > 0, "none"),
+        rate=rate,
+        defense=frame["methods.defense"],
+        model=frame["methods.model"],
+        victim=frame["methods.defense"] + "+" + frame["methods.model"],
+    )
+
+
+def mean_table(frame: pd.DataFrame, rows: list[str], column: str, value: str = "test_accuracy") -> pd.DataFrame:
+    def position(level: pd.Index) -> pd.Index:
+        names = ["none", *GRAPH_ORDER]
+        return level.map(lambda each: str(names.index(each)) if each in names else each)
+
+    return frame.pivot_table(value, rows, column).sort_index(key=position).sort_index(axis=1, key=position)
+
+
+def beside_the_paper(folder: Path, tables: list[str], rows: list[str], column: str) -> pd.DataFrame:
+    """Ours, and the paper's in brackets. Ours is bold where Talos is more than 2 points under the paper."""
+    paper = pd.read_csv(SCRIPTS / "talos_published.csv", comment="#", dtype={"table": str})
+    paper = paper[paper.table.isin(tables)].melt(["table", "dataset", "attack", "victim"], None, "rate", "paper")
+    paper["rate"] = paper.rate.astype(int)
+    ours = records(folder)
+    clean = ours[ours.rate == 0]
+    ours = pd.concat([ours[ours.rate > 0], *(clean.assign(attack=attack) for attack in paper.attack.unique())])
+    both = ours.merge(paper, on=[*ROW, "victim"])
+    mine, theirs = (mean_table(both, rows, column, value) for value in ("test_accuracy", "paper"))
+    short = both.assign(gap=(both.paper - both.test_accuracy > 2) & (both.defense == "talos"))
+    marks = (mean_table(short, rows, column, "gap") > 0).map(lambda gap: "**" * gap)
+    return (marks + mine.map("{:.1f}".format) + marks + theirs.map(" ({:.1f})".format)).where(mine.notna())
+
+
+@table("talos")
+def table2(folder: Path) -> pd.DataFrame:
+    victims = ["none+gcn", "jaccard+gcn", "svd+gcn", "none+robustgcn", "none+gnnguard", "talos+gcn"]
+    return beside_the_paper(folder, ["2"], ROW, "victim")[victims]
+
+
+@table("talos")
+def table4(folder: Path) -> pd.DataFrame:
+    return beside_the_paper(folder, ["4"], ["dataset", "model", "defense"], "rate")
+
+
+@table("talos")
+def midgcn(folder: Path) -> pd.DataFrame:
+    both = beside_the_paper(folder, ["2", "B1"], ["dataset", "attack", "victim"], "rate")
+    return both[both.index.isin(["none+midgcn", "talos+gcn"], "victim")]
+
+
+@table("talos_table3")
+def table3(folder: Path) -> pd.DataFrame:
+    frame = records(folder)
+    frame["seconds"] = frame["seconds.defense"] + frame["seconds.train"] / frame["config.repeats"]
+    return mean_table(frame, ["victim"], "dataset", "seconds")
+
+
+@table("talos_second_order")
+def second_order(folder: Path) -> pd.DataFrame:
+    return mean_table(records(folder), ["defense"], "rate")
+
+
+@table("talos_pubmed")
+def pubmed(folder: Path) -> pd.DataFrame:
+    return mean_table(records(folder), ["victim"], "rate")
+
+
+@table("talos_separation")
+def separation(folder: Path) -> pd.DataFrame:
+    frame = records(folder).set_index(["dataset", "defense"]).filter(regex=r"detection\.(ks|separation_rate|auroc)$")
+    return frame.rename(columns=lambda name: name.split(".")[1]).sort_index().map("{:.2f}".format)
+
+
+@table("talos_alpha")
+def alpha(folder: Path) -> pd.DataFrame:
+    frame = records(folder).query("defense == 'talos' and rate in (0, 25)").rename(columns={"defense.alpha": "alpha"})
+    return mean_table(frame, ["rate", "alpha"], "defense.share_removed")
+
+
+def patched(frame: pd.DataFrame, rows: list[str]) -> pd.DataFrame:
+    before = frame.pivot_table(["clean_target_accuracy", "attacked_target_accuracy"], rows, sort=False)
+    return (
+        before.set_axis(["clean", "attacked"], axis=1)
+        .join(mean_table(frame, rows, "defense", "target_accuracy"))
+        .sort_index()
+    )
+
+
+@table("guard_published")
+def guard_published(folder: Path) -> pd.DataFrame:
+    return patched(records(folder).assign(attack=lambda frame: frame["config.attack.method"]), ["dataset", "attack"])
+
+
+@table("guard_attacks")
+def guard_attacks(folder: Path) -> pd.DataFrame:
+    return patched(records(folder), ["dataset", "model", "attack"])
+
+
+@table("guard_clean")
+def guard_clean(folder: Path) -> pd.DataFrame:
+    return mean_table(records(folder), ["dataset", "model"], "defense")
+
+
+@table("guard_anchors")
+def guard_anchors(folder: Path) -> pd.DataFrame:
+    frame = records(folder).rename(columns={"attack.adaptive": "adaptive"})
+    frame["defense"] += frame["config.defense.alpha"].map(", α = {:g}".format, na_action="ignore").fillna("")
+    return mean_table(frame, ["adaptive", "defense"], "defense.k", "target_accuracy")
+
+
+def against_the_target(folder: Path) -> pd.DataFrame:
+    """With the points that mend and the best other victim lose from the clean GCN."""
+    frame = records(folder)
+    means = mean_table(frame, ["dataset", "attack"], "victim")
+    means["none+mlp"] = means["none+mlp"].groupby("dataset").transform("max")
+    lost = means.rsub(means["none+gcn"].xs("none", level="attack"), axis=0, level="dataset")
+    ours, rival = lost["mend+gcn"], lost.drop(columns="mend+gcn").min(axis=1)
+    clean = means.index.get_level_values("attack") == "none"
+    met = (ours <= (rival.clip(lower=0) / 2).mask(clean, 0.5)).map({True: "yes", False: "no"})
+    first = ["none+gcn", "none+mlp"]
+    means = means[[*first, *means.columns.difference([*first, "mend+gcn"]), "mend+gcn"]]
+    return means.assign(**{"mend loses": ours, "best other loses": rival, "target met": met})
+
+
+@table("mend_table")
+def mend_table(folder: Path) -> pd.DataFrame:
+    return against_the_target(folder)
+
+
+@table("mend_unseen")
+def mend_unseen(folder: Path) -> pd.DataFrame:
+    return against_the_target(folder)
+
+
+@table("published")
+def published(folder: Path) -> pd.DataFrame:
+    return mean_table(records(folder), ["dataset", "rate"], "defense")
+
+
+@table("robust")
+def robust(folder: Path) -> pd.DataFrame:
+    frame = records(folder)
+    return mean_table(
+        frame.assign(kind=frame["attack.adaptive"].map({False: "transferred", True: "adaptive"})), ["model"], "kind"
+    )[["transferred", "adaptive"]]
+
+
+@table("audit")
+def audit(folder: Path) -> pd.DataFrame:
+    worst = robustness(Results(find_runs([folder]).runs))
+    frame = pd.DataFrame(worst.rows, columns=worst.header).set_index("Victim").drop(columns=["Graph", "Threat"])
+    transferred = records(folder).query("rate == 15 and not `attack.adaptive`").groupby("victim").test_accuracy.mean()
+    frame["15%, transferred"] = transferred.rename(lambda victim: victim.replace("+", " + ").removeprefix("none + "))
+    return frame.assign(RAUC=frame.pop("RAUC").map("{:.2f}".format))
+
+
+def markdown(frame: pd.DataFrame) -> str:
+    def text(cell: object) -> str:
+        if isinstance(cell, float):
+            return "" if pd.isna(cell) else f"{cell:.1f}"
+        return str(cell).removeprefix("none+").replace("+", " + ")
+
+    flat = frame.reset_index()
+    header = [text(name) if isinstance(name, str) else f"{name:g}" for name in flat.columns]
+    rows = [header, ["---"] * len(header), *(map(text, row) for row in flat.astype(object).to_numpy())]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def main(outputs: Path) -> None:
+    def filled(match: re.Match) -> str:
+        folder, make = TABLES[match[1]]
+        if not (outputs / folder).is_dir():
+            return match[0]
+        return f"<!-- {match[1]} -->\n{markdown(make(outputs / folder))}<!-- end -->"
+
+    for page in (SCRIPTS.parent / "docs" / name for name in ("reproduction.md", "results.md")):
+        page.write_text(
+            re.sub(r"<!-- (\w+) -->\n.*?<!-- end -->", filled, page.read_text("utf-8"), flags=re.S), "utf-8"
+        )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
