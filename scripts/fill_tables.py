@@ -190,11 +190,21 @@ def audit(folder: Path) -> pd.DataFrame:
     return frame.assign(RAUC=frame.pop("RAUC").map("{:.2f}".format))
 
 
+@table("audit_gcn")
+def audit_gcn(folder: Path) -> pd.DataFrame:
+    """The tuned GCN alone: a report would pick between it and the default one."""
+    runs = [run for run in find_runs([folder]).runs if run.settings["model.hidden"] == 64]
+    worst = robustness(Results(runs))
+    frame = pd.DataFrame(worst.rows, columns=worst.header).set_index("Graph").drop(columns=["Victim", "Threat"])
+    frame.loc["mean"] = frame.mean()
+    return frame.assign(RAUC=frame.RAUC.map("{:.2f}".format))
+
+
 def markdown(frame: pd.DataFrame) -> str:
     def text(cell: object) -> str:
         if isinstance(cell, float):
             return "" if pd.isna(cell) else f"{cell:.1f}"
-        return str(cell).removeprefix("none+").replace("+", " + ")
+        return str(cell).removeprefix("none+").replace(" + ", "+").replace("+", " + ")
 
     flat = frame.reset_index()
     header = [text(name) if isinstance(name, str) else f"{name:g}" for name in flat.columns]

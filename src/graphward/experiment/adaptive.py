@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,46 +12,63 @@ from graphward.attacks.perturbation import Perturbation
 from graphward.attacks.rbcd import BlockAttack
 from graphward.defenses.stand_ins import Observed, StandIn, stand_in
 from graphward.experiment.attacking import perturb
-from graphward.experiment.victim import Victim
+from graphward.experiment.victim import Answer, Victim
 from graphward.graph.labels import hide_test_labels
 from graphward.graph.reuse import fixed_inputs
 from graphward.support.fingerprint import code_digest, method_identity
 
-# Where the defense answers an attack with new settings, a second round adapts to those.
-_ROUNDS = 2
-
 
 class Defended(nn.Module):
-    """The mean logits of all repeats, behind a purifier's stand-in."""
+    """The mean logits of all repeats, behind each of a purifier's stand-ins."""
 
-    def __init__(self, purify: StandIn, models: Sequence[nn.Module]) -> None:
+    def __init__(self, stand_ins: Sequence[StandIn], models: Sequence[nn.Module]) -> None:
         super().__init__()
-        self.purify, self.models = purify, nn.ModuleList(models)
+        self.stand_ins, self.models = stand_ins, nn.ModuleList(models)
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
-        graph = self.purify(edge_index, torch.ones_like(edge_index[0]).float() if edge_weight is None else edge_weight)
-        return torch.stack([model(x, *graph) for model in self.models]).mean(0)
+        weight = torch.ones_like(edge_index[0]).float() if edge_weight is None else edge_weight
+        graphs = (purify(edge_index, weight) for purify in self.stand_ins)
+        return torch.stack([model(x, *graph) for graph in graphs for model in self.models]).mean(0)
 
 
 def adapt(attack: BlockAttack, victim: Victim, graph_digest: str, budget: int) -> tuple[Perturbation, bool]:
     """The most damaging of the transferred attack and the adapted ones, and whether it came from the cache."""
-    clean, defense = victim.clean, victim.defense
     key = (graph_digest, method_identity(attack), budget, victim.identity, code_digest(adapt))
     with victim.cache.entry("adaptive", key) as entry:
         if (stored := entry.read()) is not None:
-            return Perturbation.of(clean, torch.from_numpy(stored["flips"]), budget), True
-        tried = [perturb(attack, clean, graph_digest, budget, victim.cache)[0]]
-        answers = [victim.meet(tried[0].apply(clean))]
-        models = [fit.model for fit in victim.before_attack.fits]
-        for _ in range(_ROUNDS):
-            purified = answers[-1].purified
-            seen = Observed(hide_test_labels(clean), hide_test_labels(tried[-1].apply(clean)), purified)
-            with fixed_inputs():
-                defended = Defended(stand_in(defense.pinned(purified.settings), seen), models)
-            tried.append(replace(attack, model=defended)(clean, budget))
-            answers.append(victim.meet(tried[-1].apply(clean)))
-            if answers[-1].purified.settings == purified.settings:
-                break
-        worst = min(zip(tried, answers, strict=True), key=lambda each: fmean(each[1].accuracies["test"]))[0]
-        entry.write({"flips": worst.flips.numpy()})
-        return worst, False
+            return Perturbation.of(victim.clean, torch.from_numpy(stored["flips"]), budget), True
+        transferred = perturb(attack, victim.clean, graph_digest, budget, victim.cache)[0]
+        worst = min(
+            _attempts(attack, victim, transferred, budget), key=lambda each: fmean(each.answer.accuracies["test"])
+        )
+        entry.write({"flips": worst.perturbation.flips.numpy()})
+        return worst.perturbation, False
+
+
+class _Attempt(NamedTuple):
+    perturbation: Perturbation
+    answer: Answer
+
+
+def _attempts(attack: BlockAttack, victim: Victim, transferred: Perturbation, budget: int) -> list[_Attempt]:
+    clean, models = victim.clean, [fit.model for fit in victim.before_attack.fits]
+
+    def met(perturbation: Perturbation) -> _Attempt:
+        return _Attempt(perturbation, victim.meet(perturbation.apply(clean)))
+
+    def learned_from(attempt: _Attempt) -> StandIn:
+        purified = attempt.answer.purified
+        seen = Observed(hide_test_labels(clean), hide_test_labels(attempt.perturbation.apply(clean)), purified)
+        with fixed_inputs():
+            return stand_in(victim.defense.pinned(purified.settings), seen)
+
+    def against(*stand_ins: StandIn) -> _Attempt:
+        return met(replace(attack, model=Defended(stand_ins, models))(clean, budget))
+
+    blind = met(transferred)
+    adapted = against(first := learned_from(blind))
+    if adapted.answer.purified.settings == blind.answer.purified.settings:
+        return [blind, adapted]
+    # The defense dodged by changing its settings. An attack on both at once leaves it neither.
+    second = learned_from(adapted)
+    return [blind, adapted, against(second), against(first, second)]
