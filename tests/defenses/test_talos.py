@@ -16,7 +16,7 @@ from graphward.defenses import Jaccard, Talos
 from graphward.graph.adjacency import adjacency
 from graphward.graph.edges import pairs_of
 from graphward.graph.walks import spectral_radius
-from graphward.support.cache import Cache
+from graphward.support.cache import NO_CACHE, Cache
 
 
 def dense_similarity(x, kind):
@@ -143,6 +143,13 @@ def test_auto_cleans_an_attacked_graph_and_spares_one_with_useless_features():
     assert Talos().purify(attacked).settings["share_removed"] >= 0.2
     data.x = None
     assert Jaccard().purify(data).data.num_edges == data.num_edges
+
+
+def test_auto_offers_no_cut_by_scores_that_all_tie():
+    data = small_graph(100)
+    data.x = None
+    cuts = [each.settings for each in Talos().candidates(data, NO_CACHE) if each.strength]
+    assert {each["alpha"] for each in cuts} == {0.1, 0.3, 0.5}
 
 
 def test_without_labels_it_asks_for_an_amount():

@@ -103,7 +103,11 @@ class EdgeFilter(Defense):
                     f"{type(self).__name__} must give one score, not NaN, to each pair. Check the features."
                 )
             order = ascending_with_random_ties(scores)
+            # Scores that all tie would cut at random, and such a cut wins on the validation nodes only by luck.
+            blind = self.edges_removed == "auto" and bool((scores == scores[:1]).all())
             for count, cut in self.cuts(scores[order]).items():
+                if count and blind:
+                    continue
                 if count or not any(candidate.strength == 0 for candidate in candidates):
                     candidates.append(Candidate(partial(edges.without, order[:count]), settings | cut, count, scores))
         return candidates
