@@ -72,7 +72,6 @@ def prognn() -> None:
 
 
 def gnnguard() -> None:
-    """Both train for 200 epochs, though GNNGuard's published setting is 81."""
     data = graphward.load("photo")
     plain = seconds(lambda: fit(models.GCN, data))
     for variant in ("code", "paper"):

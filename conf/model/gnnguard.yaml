@@ -6,5 +6,4 @@ dropout: 0.5
 variant: code  # the authors' repository, which published comparisons use; or paper
 threshold: null  # lower cosines count as 0; null is 0.1 for code and 0 for paper
 training:
-  weight_decay: 0
-  epochs: 81
+  weight_decay: 0  # the authors also stop after 81 epochs, which is too early on larger graphs

@@ -16,6 +16,8 @@ from graphward.support.errors import check_count, check_number
 Gaussian = tuple[Tensor, Tensor]  # mean and variance
 
 _TINY = 1e-8
+# The divergence is a sum over nodes. The published weight suits Cora, and drowns the labels on a larger graph.
+_KL_WEIGHT, _KL_NODES = 5e-4, 2500
 
 
 @reused
@@ -38,12 +40,12 @@ class RobustGCN(nn.Module):
         hidden: int = 32,
         dropout: float = 0.6,
         gamma: float = 1.0,
-        kl_weight: float = 5e-4,
+        kl_weight: float | str = "auto",
         norm_weight: float = 5e-4,
     ) -> None:
         super().__init__()
         self.gamma = check_number("model.gamma", gamma)
-        self.kl_weight = check_number("model.kl_weight", kl_weight)
+        self.kl_weight = None if kl_weight == "auto" else check_number("model.kl_weight", kl_weight)
         self.norm_weight = check_number("model.norm_weight", norm_weight)
         self.dropout = Dropout(dropout)
         hidden = check_count("model.hidden", hidden, 1)
@@ -58,7 +60,8 @@ class RobustGCN(nn.Module):
     ) -> Tensor:
         mean, variance = hidden = self._encode(x)
         divergence = (mean.square() + variance - (variance + _TINY).log()).sum() / (2 * mean.shape[1])
-        penalty = self.kl_weight * divergence + self.norm_weight * self.first.weight.square().sum()
+        kl_weight = _KL_WEIGHT * min(1, _KL_NODES / len(mean)) if self.kl_weight is None else self.kl_weight
+        penalty = kl_weight * divergence + self.norm_weight * self.first.weight.square().sum()
         return supervised(self._logits(hidden, edge_index, edge_weight)) + penalty
 
     def _encode(self, x: Tensor) -> Gaussian:
