@@ -10,9 +10,12 @@ from measure import command, in_fresh_process, peak_gigabytes, run_cases, timed,
 import graphward
 from graphward.attacks import DICE, PRBCD
 from graphward.defenses import Guard, Jaccard, Mend
+from graphward.graph.adjacency import adjacency
 from graphward.models import GCN, SAGE, SGC
 from graphward.training import Recipe, fit
 
+# Linear work by construction, to show what the memory system alone adds.
+CONTROL = "30 bare sparse products"
 SIZES = (100_000, 1_000_000)
 generated = partial(graphward.load, "synthetic", degree=20, features=100, classes=10)
 
@@ -41,7 +44,9 @@ def purify() -> None:
 def one_method(name: str, nodes: int) -> str:
     took, data = timed(partial(generated, nodes=nodes))
     budget, ten_epochs = data.num_edges // 200, Recipe(epochs=10)
+    matrix = adjacency(data.edge_index, None, nodes) if name == CONTROL else None
     work = {
+        CONTROL: lambda: [matrix @ data.x[:, :16] for _ in range(30)],
         "DICE at 1%": lambda: DICE()(data, budget).apply(data),
         "PR-BCD at 1%, 2 epochs": lambda: PRBCD(epochs=2, model=GCN(100, 10))(data, budget),
         "Jaccard": lambda: Jaccard(edges_removed=0.2)(data),
@@ -55,7 +60,7 @@ def one_method(name: str, nodes: int) -> str:
 
 
 def methods() -> None:
-    names = ["generator", "DICE at 1%", "PR-BCD at 1%, 2 epochs", "Jaccard", "mend", "GUARD"]
+    names = ["generator", CONTROL, "DICE at 1%", "PR-BCD at 1%, 2 epochs", "Jaccard", "mend", "GUARD"]
     for name in names + [f"{model}, 10 epochs" for model in ("GCN", "SGC", "SAGE")]:
         print(f"{name}: {'; '.join(in_fresh_process(one_method, name, nodes) for nodes in SIZES)}", flush=True)
 

@@ -49,7 +49,7 @@ def test_a_patch_cuts_only_the_nodes_own_edges_to_anchors_and_can_be_saved(tmp_p
 
 def assert_judged_as_by_a_full_pass(model, purifier):
     data, patch = small_graph(300, degree=3), Patch(torch.arange(0, 300, 4), 300)
-    inspector = Inspector(data, Subgraphs(data), [model], purifier, patch)
+    inspector = Inspector(data, Subgraphs(data, sparse=True), [model], purifier, patch)
     for node in data.edge_index[0, ::150].tolist():
         neighbour = int(data.edge_index[1, data.edge_index[0] == node][0])
         others = [other for other in (101, 104, 290) if other not in (node, neighbour)]

@@ -39,7 +39,8 @@ def run_targeted(plan: Plan, clean: Data, graph_digest: str, clock: Stopwatch) -
         if isinstance(plan.attack, TargetedAttack):
             purified = plan.defense.purify(clean, FrozenJudge(clean, models), plan.cache)
         patch = None if plan.patch is None else plan.patch.fit(clean, models[0])
-    defended = Inspector(clean, Subgraphs(clean), models, plan.defense.pinned(purified.settings), patch)
+    subgraphs = Subgraphs(clean, sparse=type(models[0]).__module__.startswith("graphward."))  # others may need dense
+    defended = Inspector(clean, subgraphs, models, plan.defense.pinned(purified.settings), patch)
 
     metrics: dict[str, Any] = {}
     with clock("evaluate"):

@@ -6,14 +6,15 @@ from scipy.sparse import csr_array
 from torch import Tensor
 from torch_geometric.data import Data
 
-from graphward.graph.features import node_features
+from graphward.graph.features import compact, node_features
 
 
 class Subgraphs:
-    """Of one undirected, unweighted graph, under any few flips."""
+    """Of one undirected, unweighted graph, under any few flips. With `sparse`, sparse features are given as such."""
 
-    def __init__(self, data: Data) -> None:
+    def __init__(self, data: Data, sparse: bool = False) -> None:
         self.x, self.size = node_features(data), data.num_nodes
+        self.rows = compact(self.x) if sparse else self.x
         edges = tuple(data.edge_index.cpu().numpy())
         self.graph = csr_array((np.ones(len(edges[0]), bool), edges), shape=(self.size, self.size))
 
@@ -45,7 +46,14 @@ class Subgraphs:
         inside[target] = True
         place = np.cumsum(inside) - 1
         nodes = self._tensor(np.flatnonzero(inside))
-        return Data(x=self.x.index_select(0, nodes), edge_index=self._tensor(place[edges])), int(place[node])
+        return Data(x=self._features(nodes), edge_index=self._tensor(place[edges])), int(place[node])
+
+    def _features(self, nodes: Tensor) -> Tensor:
+        if isinstance(self.rows, Tensor):
+            return self.rows.index_select(0, nodes)
+        rows = self.rows.rows(nodes)
+        entries = torch.stack([rows.pattern.row, rows.pattern.col])
+        return torch.sparse_coo_tensor(entries, rows.values, rows.shape, is_coalesced=True, check_invariants=False)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.x.device)
