@@ -12,7 +12,7 @@ from measure import compare, in_fresh_process, peak_gigabytes, run_cases, second
 from torch_geometric.data import Data
 
 import graphward
-from graphward.attacks import DICE, PGD, PRBCD, Metattack, MinMax, Random
+from graphward.attacks import DICE, PGD, PRBCD, Metattack, Random
 from graphward.attacks.deeprobust import DeepRobustAttack, deeprobust_surrogate
 from graphward.graph.deeprobust import contained, import_deeprobust, to_deeprobust
 from graphward.models import GCN
@@ -78,13 +78,12 @@ def prbcd() -> None:
 
 
 def others() -> None:
-    """Cora-ML at 25%, beside DeepRobust through our bridge. MinMax takes 10 steps, surrogates and sampling included."""
+    """Cora-ML at 25%, beside DeepRobust through our bridge."""
     data = graphward.load("cora_ml")
     budget = data.num_edges // 8
     for ours, method, options in (
         (DICE(), "DICE", {}),
         (Random(), "Random", {"type": "flip"}),
-        (MinMax(epochs=10), "MinMax", {"epochs": 10}),
     ):
         theirs, _ = timed(partial(DeepRobustAttack(method=method, attack_options=options), data, budget))
         compare(method, seconds(partial(ours, data, budget)), "DeepRobust", theirs)

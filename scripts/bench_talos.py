@@ -3,14 +3,14 @@
 from functools import partial
 
 import torch
-from measure import compare, in_fresh_process, peak_gigabytes, run_cases, seconds, timed
+from measure import compare, in_fresh_process, peak_gigabytes, run_cases, timed
 from scipy.stats import spearmanr
 from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.utils import to_dense_adj
 
 import graphward
-from graphward.defenses import Jaccard, Mend, Talos
+from graphward.defenses import Talos
 from graphward.graph.adjacency import adjacency
 from graphward.graph.walks import spectral_radius
 
@@ -62,16 +62,5 @@ def computers() -> None:
     scores("computers")
 
 
-def searches() -> None:
-    """What choosing the `auto` settings costs, scoring included."""
-    for name in ("cora", "pubmed", "photo"):
-        data = graphward.load(name)
-        times = (
-            f"{type(each).__name__} {seconds(partial(each, data), 1, False):.2f} s"
-            for each in (Talos(), Jaccard(), Mend())
-        )
-        print(f"{name}, auto: {', '.join(times)}", flush=True)
-
-
 if __name__ == "__main__":
-    run_cases(cora, photo, computers, searches)
+    run_cases(cora, photo, computers)
