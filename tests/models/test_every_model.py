@@ -166,7 +166,7 @@ def composed(*overrides):
 
 @pytest.mark.parametrize("path", sorted((CONF / "by_dataset").glob("*/*.yaml")), ids=lambda p: p.parent.name + p.stem)
 def test_published_settings_follow_the_dataset(path):
-    general, tuned = (composed(f"model={path.parent.name}", f"dataset={name}") for name in ("cora", path.stem))
+    general, tuned = (composed(f"model={path.parent.name}", f"dataset={name}") for name in ("synthetic", path.stem))
     assert tuned != general and tuned.keys() == general.keys()
     Recipe(**tuned.pop("training"))
     instantiate(tuned, in_channels=4, out_channels=2)
