@@ -1,5 +1,6 @@
 """Attack, defend and honestly evaluate graph neural networks."""
 
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,9 @@ if TYPE_CHECKING:
     from graphward.datasets import load
 
 __all__ = ["GraphwardError", "load"]
+
+# Importing PyG sets this off, and nothing that a user does can prevent it.
+warnings.filterwarnings("ignore", message="`torch.jit.script` is deprecated", category=FutureWarning)
 
 
 def __getattr__(name: str) -> Any:

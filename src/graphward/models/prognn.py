@@ -65,7 +65,9 @@ class ProGNN(nn.Module):
             raise GraphwardError(
                 f"model=prognn learned a graph of {len(self.correction):,} nodes and cannot run on one of {len(x):,}."
             )
-        graph = (adjacency(edge_index, edge_weight, len(x)).to_dense() + self.correction).clamp(0, 1)
+        graph = adjacency(edge_index, edge_weight, len(x)).to_dense() + self.correction
+        # From torch 2.14 `clamp` has no gradient at its bounds, which is where unchanged pairs lie.
+        graph = torch.where((graph < 0) | (graph > 1), graph.detach().clamp(0, 1), graph)
         return self.gcn(x, FactoredAdjacency((graph,)))
 
 
