@@ -21,8 +21,8 @@ from torch_geometric.data import Data
 import graphward
 from graphward.attacks import Attack
 from graphward.defenses import PatchDefense
-from graphward.experiment.registry import configured, options
 from graphward.graph.edges import pairs_of
+from graphward.runs.registry import configured, options
 from graphward.support.folders import CONF
 from graphward.training import Recipe, fit
 

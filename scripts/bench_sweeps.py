@@ -8,7 +8,7 @@ from pathlib import Path
 
 from measure import command, run_cases
 
-from graphward.experiment.record import FILE_NAME, Record, read_record, write_record
+from graphward.runs.record import FILE_NAME, Record, read_record, write_record
 
 TINY = ["dataset.nodes=200", "model.training.epochs=2", "defense.alpha=0.3", "defense.edges_removed=0.2"]
 

@@ -6,10 +6,9 @@ import pytest
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
-from graphward.experiment.registry import configured, options
+from graphward.runs.plan import THREAT_KEYS
+from graphward.runs.registry import configured, options
 from graphward.support.folders import CONF
-
-_READ_BY_THE_RUNNER = ("rate", "adaptive", "training")
 
 
 def names(group, but=()):
@@ -24,7 +23,7 @@ def names(group, but=()):
 def factory(group, name):
     with initialize_config_dir(str(CONF), version_base="1.3"):
         node = OmegaConf.to_container(compose("config", [f"{group}={name}"])[group], resolve=True)
-    return configured(group, {key: value for key, value in node.items() if key not in _READ_BY_THE_RUNNER})
+    return configured(group, node, optional=(*THREAT_KEYS, "training"))
 
 
 def built(group, name, **changes):

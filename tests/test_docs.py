@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from commands import command, in_subprocess, records
 
-from graphward.experiment.registry import options
+from graphward.runs.registry import options
 
 ROOT = Path(__file__).parents[1]
 MODULES = {"graphward": "run", "graphward-purify": "purify", "graphward-report": "report"}

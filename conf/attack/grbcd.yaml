@@ -9,3 +9,6 @@ loss: probability_margin  # or cross_entropy, masked_cross_entropy, cw, tanh_mar
 temperature: auto  # 2 on a surrogate, which transfers better; 1 on the victim itself
 epochs: 125
 block_size: auto
+local_budget: null  # or the share of its degree that the flips at one node may reach
+source_class: null  # only nodes of this class count
+target_class: null  # a node counts only once it is predicted as this class

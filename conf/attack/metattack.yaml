@@ -10,4 +10,5 @@ steps: 100
 lr: 0.1
 momentum: 0.9
 rescale_features: true  # keeps inner training stable on any feature scale
-adaptive: false  # it cannot adapt to a defense
+adaptive: false  # true: through the purifier's stand-in
+local_budget: null  # or the share of its degree that the flips at one node may reach

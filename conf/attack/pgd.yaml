@@ -10,3 +10,6 @@ epochs: 200
 lr: 0.2  # times the budget
 support: 20  # non-zero entries kept, for each flip of the budget
 adaptive: false  # it cannot adapt to a defense
+local_budget: null  # or the share of its degree that the flips at one node may reach
+source_class: null  # only nodes of this class count
+target_class: null  # a node counts only once it is predicted as this class

@@ -4,7 +4,8 @@ path: ???  # a folder with edges.csv or LINQS text, or a .npz, .pt or .graphml f
 root: ${paths.data}
 largest_component: false
 drop_unknown: false  # drop the edges that name unknown ids
-label_column: label
+label_column: label  # null reads no labels
+feature_columns: null  # the node columns that are features; null takes all without another role
 ignore_columns: []  # node columns that are not features
 missing_labels: null  # labels that mean "unlabelled", such as [NA]
 fill_missing: null  # the number for an empty feature cell

@@ -13,9 +13,9 @@ from torch_geometric.contrib.nn import PRBCDAttack
 
 from graphward import GraphwardError
 from graphward.attacks import DICE, GRBCD, PGD, PRBCD, DegreeTest, Metattack, MinMax, Random, RelaxedGraph
-from graphward.attacks.meta_gradient import meta_gradient
-from graphward.attacks.pgd import gcn_gradient
-from graphward.attacks.relaxation import budget_shift
+from graphward.attacks.gradient.pgd import gcn_gradient
+from graphward.attacks.gradient.relaxation import budget_shift
+from graphward.attacks.meta.meta_gradient import meta_gradient
 from graphward.graph.adjacency import gcn_adjacency
 from graphward.graph.deeprobust import contained, from_deeprobust, to_deeprobust
 from graphward.graph.edges import degrees, pairs_of, with_pairs
@@ -119,7 +119,7 @@ def test_pgd_takes_the_steps_of_its_dense_formula(monkeypatch):
         ours[tuple(candidates)] = values
         return candidates[:, :1]
 
-    monkeypatch.setattr("graphward.attacks.pgd.most_damaging_sample", note)
+    monkeypatch.setattr("graphward.attacks.gradient.pgd.most_damaging_sample", note)
     attack(data, budget)
     torch.testing.assert_close((ours + ours.T)[tuple(pairs)], p, atol=1e-3, rtol=0)
 
@@ -227,7 +227,7 @@ def test_an_interrupted_attack_resumes(tmp_path, monkeypatch):
         return meta_gradient(*arguments)
 
     monkeypatch.setattr("graphward.attacks.base._SECONDS_BETWEEN_SAVES", -1)
-    monkeypatch.setattr("graphward.attacks.metattack.meta_gradient", interrupted)
+    monkeypatch.setattr("graphward.attacks.meta.metattack.meta_gradient", interrupted)
     with pytest.raises(KeyboardInterrupt):
         attack.resume(data, 8, store)
     assert torch.equal(attack.resume(data, 8, store)[0].flips, whole)

@@ -7,9 +7,9 @@ from torch.nn.functional import cross_entropy
 from graphward import GraphwardError
 from graphward.attacks import FGA, IG, SGA, LocalSurrogate, Nettack
 from graphward.attacks.deeprobust import deeprobust_surrogate
-from graphward.attacks.fga import row_gradient
-from graphward.attacks.ig import integrated_gradients
-from graphward.attacks.nettack import logits_after_flips
+from graphward.attacks.targeted.fga import row_gradient
+from graphward.attacks.targeted.ig import integrated_gradients
+from graphward.attacks.targeted.nettack import logits_after_flips
 from graphward.graph.deeprobust import contained, edges_of, to_deeprobust
 from graphward.graph.edges import degrees, pairs_of
 from graphward.models import GCN, LinearGCN

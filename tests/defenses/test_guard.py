@@ -1,12 +1,12 @@
 import pytest
 import torch
 from graphs import dense_adjacency, edge_set, graph_of, small_graph
+from graphward.runs.inspection import Inspector
 from methods import built, names
 
 from graphward import GraphwardError
 from graphward.attacks import Perturbation
 from graphward.defenses import Guard, GuardDegree, GuardRandom, NoDefense, Patch, Talos
-from graphward.experiment.inspection import Inspector
 from graphward.graph.subgraphs import Subgraphs
 from graphward.models import GCN, SGC, LinearGCN
 from graphward.training import fit, predict

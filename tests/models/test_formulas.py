@@ -9,7 +9,7 @@ from torch.testing import assert_close
 from graphward import models
 from graphward.defenses import GDC
 from graphward.graph.edges import pair_keys
-from graphward.training.evaluation import model_inputs
+from graphward.training.inference import model_inputs
 
 
 def plain():

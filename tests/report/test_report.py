@@ -11,10 +11,10 @@ from statistics import fmean, pstdev
 import pytest
 from commands import FIXED_TALOS, TINY, command, records
 
-from graphward.experiment.record import write_record
 from graphward.report.drawing import kinds
 from graphward.report.results import Results
 from graphward.report.runs import find_runs
+from graphward.runs.record import write_record
 
 ODD = "<script>alert(1)</script> =1+1 _%& $x^{$ \\input{f} | [a](b)\n#"
 

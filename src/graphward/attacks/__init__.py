@@ -1,5 +1,52 @@
 """Attacks map a graph and a budget to a `Perturbation`."""
 
-from graphward.support.exports import export_lazily
+from graphward.attacks.base import Attack, Attacker, GreedyAttack
+from graphward.attacks.deeprobust import DeepRobustAttack
+from graphward.attacks.dice import DICE
+from graphward.attacks.gradient.lrbcd import LRBCD
+from graphward.attacks.gradient.pgd import PGD, MinMax
+from graphward.attacks.gradient.rbcd import GRBCD, PRBCD
+from graphward.attacks.meta.metattack import Metattack
+from graphward.attacks.random_flips import Random
+from graphward.attacks.replay import FromFile, NoAttack, Published
+from graphward.attacks.siege.attack import Siege
+from graphward.attacks.suite import Suite
+from graphward.attacks.targeted.base import SurrogateAttack, Target, TargetedAttack
+from graphward.attacks.targeted.fga import FGA
+from graphward.attacks.targeted.ig import IG
+from graphward.attacks.targeted.local_surrogate import LocalSurrogate
+from graphward.attacks.targeted.nettack import Nettack
+from graphward.attacks.targeted.replay import PublishedGuard, PublishedNettack
+from graphward.attacks.targeted.sga import SGA
+from graphward.threats.perturbation import Perturbation
 
-__getattr__, __dir__ = export_lazily(__name__)
+__all__ = [
+    "DICE",
+    "FGA",
+    "GRBCD",
+    "IG",
+    "LRBCD",
+    "PGD",
+    "PRBCD",
+    "SGA",
+    "Attack",
+    "Attacker",
+    "DeepRobustAttack",
+    "FromFile",
+    "GreedyAttack",
+    "LocalSurrogate",
+    "Metattack",
+    "MinMax",
+    "Nettack",
+    "NoAttack",
+    "Perturbation",
+    "Published",
+    "PublishedGuard",
+    "PublishedNettack",
+    "Random",
+    "Siege",
+    "Suite",
+    "SurrogateAttack",
+    "Target",
+    "TargetedAttack",
+]

@@ -4,34 +4,70 @@ import logging
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from graphward.attacks.perturbation import Perturbation
-from graphward.graph.edges import pairs_of, share_of, with_pairs
+from graphward.classifiers.classifier import Classifier
+from graphward.graph.content import content_digest
+from graphward.graph.edges import pairs_of, with_pairs
 from graphward.graph.labels import hide_test_labels
 from graphward.graph.randomness import seeded
 from graphward.graph.reuse import fixed_inputs
-from graphward.support.cache import Entry
-from graphward.support.errors import GraphwardError, check_count, check_number
+from graphward.support.cache import NO_CACHE, Cache, Entry
+from graphward.support.errors import GraphwardError, check_count
+from graphward.support.fingerprint import identity
 from graphward.support.progress import progress
+from graphward.threats import Budget, Goal, Perturbation, Threat
+from graphward.threats.budget import within_limits
 
 log = logging.getLogger("graphward")
 
 _SECONDS_BETWEEN_SAVES = 10
 
 
+@dataclass(frozen=True)
+class Trial:
+    """One attacked graph. It is judged on `targets`, or on all test nodes if that is None."""
+
+    perturbation: Perturbation
+    budget: int
+    targets: list[int] | None = None
+    cached: bool = False
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a search is given. Test labels are hidden in both graphs, unless the attack declares that it reads them."""
+
+    view: Data  # undirected, unweighted, without loops
+    graph: Data  # as it is
+    victim: Classifier | None = None  # if the attacker knows it
+    goal: Goal = field(default_factory=Goal)
+    limits: Tensor | None = None  # the most flips at each node
+
+
+class Member(NamedTuple):
+    """One of the attacks whose worst case is kept."""
+
+    name: str
+    attack: "Attacker"
+    adaptive: bool
+    is_fallback: bool = False  # runs only if another member could not
+
+
 @dataclass(kw_only=True)
-class Attacker:
+class Attacker(ABC):
     """What global and targeted attacks share."""
 
-    threat: ClassVar[str] = "poisoning"  # the threat model that it is usually run under
+    threat: ClassVar[str] = "poisoning"  # the stage that it is usually run at
     cacheable: ClassVar[bool] = True
+    adapts: ClassVar[bool] = False  # it can make use of the classifier
+    aims_at_classes: ClassVar[bool] = False  # it can follow a goal that names classes
 
     seed: int = 0
 
@@ -47,28 +83,70 @@ class Attacker:
         """The values that its `auto` settings take on this graph, for the record."""
         return {}
 
+    def complete(self, threat: Threat) -> Threat:
+        """Fill in what the threat leaves to the attack, and refuse one that the attack cannot carry out."""
+        name = type(self).__name__
+        if threat.adaptive and not self.adapts:
+            raise GraphwardError(f"{name} cannot adapt to a defense. With attack.adaptive=true, use siege or prbcd.")
+        if threat.goal.names_classes and not self.aims_at_classes:
+            raise GraphwardError(f"{name} cannot aim at a class. Use siege, suite or prbcd.")
+        return replace(threat, stage=self.threat) if threat.stage == "auto" else threat
+
+    def members(self, threat: Threat) -> list[Member]:
+        """The attacks to run under this threat."""
+        return [Member(type(self).__name__.lower(), self, threat.adaptive)]
+
+    @abstractmethod
+    def admit(self, data: Data, threat: Threat) -> int:
+        """Refuse, cheaply, a graph that it could not attack. Returns the most edges that the graph may gain."""
+
+    @abstractmethod
+    def run(self, classifier: Classifier | None, data: Data, threat: Threat, cache: Cache = NO_CACHE) -> list[Trial]:
+        """Attack `data`, and `classifier` if the threat is adaptive."""
+
     @contextmanager
-    def at_work(self, data: Data) -> Iterator[Data]:
-        """Seeds PyTorch, and gives the graph as the attacker sees it: undirected, unweighted, without loops."""
-        view = with_pairs(data if self.reads_test_labels else hide_test_labels(data), pairs_of(data))
-        if view.num_edges != data.num_edges:
-            log.info("Attacks treat the graph as undirected and without loops or repeated edges.")
+    def problem(self, classifier: Classifier | None, data: Data, threat: Threat) -> Iterator[Problem]:
+        """Seeds PyTorch for the search, and gives it no more than the attacker may know."""
+        graph = data if self.reads_test_labels else hide_test_labels(data)
+        view = with_pairs(graph, pairs_of(data))
         view.edge_weight = None
+        victim = classifier if threat.adaptive else None
         with seeded(self.seed), fixed_inputs(), torch.enable_grad():
-            yield view
+            yield Problem(view, graph, victim, threat.goal, threat.constraint.node_limits(data))
+
+    def cache_entry(
+        self, classifier: Classifier | None, data: Data, threat: Threat, cache: Cache, budget: Any
+    ) -> AbstractContextManager[Entry]:
+        """Its flips are made once for every defense, model and process that asks for them."""
+        if not self.cacheable or cache.folder is None:
+            return NO_CACHE.entry("attack", None)
+        victim = classifier.identity() if classifier and threat.adaptive else "unknown"
+        key = (content_digest(data), identity([self, threat.goal, threat.constraint.local]), victim, budget)
+        return (NO_CACHE if victim is None else cache).entry("attack", key)
 
 
 @dataclass(kw_only=True)
 class Attack(Attacker, ABC):
     """A global attack. Subclass it as a dataclass, and write `search`."""
 
+    # Whether the flips for a budget are the first of those for a larger one.
+    has_prefixes: ClassVar[bool] = False
+
     @abstractmethod
     def search(self, data: Data, budget: int) -> Tensor:
         """At most `budget` flips, 2 x k."""
 
+    def solve(self, problem: Problem, budget: int, stored: Tensor | None, store: Entry) -> Tensor:
+        """Override this in place of `search` to use the victim, the goal or the limits at each node."""
+        return Perturbation.of(problem.view, self.search(problem.view, budget), budget).flips
+
+    def is_directed_on(self, data: Data) -> bool:
+        """Whether its flips are single directed edges on this graph, and not pairs."""
+        return False
+
     def budget(self, data: Data, rate: float | None) -> int:
         """Flips as a share of the undirected edges, rounded down."""
-        return share_of(pairs_of(data).shape[1], check_number("attack.rate", rate, 0, 1, ends="[]"))
+        return Budget(rate=rate).total(data)
 
     def check(self, data: Data, budget: int) -> None:
         """Refuse, cheaply, a graph or budget that `search` could not handle."""
@@ -76,56 +154,70 @@ class Attack(Attacker, ABC):
         if check_count("The budget", budget) > pairs:
             raise GraphwardError(f"A budget of {budget:,} exceeds the graph's {pairs:,} pairs. Lower attack.rate.")
 
-    def __call__(self, data: Data, budget: int) -> Perturbation:
-        return self.resume(data, budget, Entry())[0]
+    def complete(self, threat: Threat) -> Threat:
+        if threat.goal.targets is not None or threat.constraint.flips_per_target is not None:
+            raise GraphwardError(
+                f"{type(self).__name__} is global, and takes neither attack.targets nor attack.flips_per_target."
+            )
+        return super().complete(threat)
 
-    def resume(self, data: Data, budget: int, store: Entry) -> tuple[Perturbation, bool]:
-        """Attack unless `store` holds the flips already, and tell whether it did."""
-        self.check(data, budget)
+    def allowed(self, data: Data, constraint: Budget) -> int:
+        plain = constraint.flips is None and constraint.rate_of == "edges"
+        return self.budget(data, constraint.rate) if plain else constraint.total(data)
+
+    def admit(self, data: Data, threat: Threat) -> int:
+        self.check(data, budget := self.allowed(data, threat.constraint))
+        return budget
+
+    def __call__(self, data: Data, budget: int) -> Perturbation:
+        return self.run(None, data, self.complete(Threat(constraint=Budget(flips=budget))))[0].perturbation
+
+    def run(self, classifier: Classifier | None, data: Data, threat: Threat, cache: Cache = NO_CACHE) -> list[Trial]:
+        budget = self.admit(data, threat)
+        nothing = Perturbation.of(data, torch.empty(2, 0), directed=self.is_directed_on(data))
         if budget == 0:
-            return Perturbation.of(data, torch.empty(2, 0)), False
-        stored = store.read()
-        flips = None if stored is None else torch.from_numpy(stored["flips"]).to(data.edge_index.device)
-        if not (cached := flips is not None and self._suffices(flips, budget)):
-            with self.at_work(data) as view:
-                flips = self._extend(view, budget, flips, store)
-            store.write({"flips": flips.cpu().numpy()})
-        assert flips is not None
+            return [Trial(nothing, 0)]
+        with self.cache_entry(classifier, data, threat, cache, None if self.has_prefixes else budget) as store:
+            stored = store.read()
+            flips = None if stored is None else torch.from_numpy(stored["flips"]).to(data.edge_index.device)
+            cached = flips is not None and (flips.shape[1] >= budget or not self.has_prefixes)
+            if flips is None or not cached:
+                with self.problem(classifier, data, threat) as problem:
+                    flips = self.solve(problem, budget, flips, store)
+                flips = flips[:, within_limits(flips, problem.limits)]
+                store.write({"flips": flips.cpu().numpy()})
         if flips.shape[1] == 0:
             log.warning("%s found no flip to make, so the graph is unchanged.", type(self).__name__)
-        return Perturbation.of(data, flips[:, :budget], budget), cached
-
-    def _suffices(self, stored: Tensor, budget: int) -> bool:
-        return True
-
-    def _extend(self, data: Data, budget: int, stored: Tensor | None, store: Entry) -> Tensor:
-        return Perturbation.of(data, self.search(data, budget), budget).flips
+        return [Trial(nothing.with_flips(flips[:, :budget]), budget, cached=cached)]
 
 
 @dataclass(kw_only=True)
 class GreedyAttack(Attack):
     """An attack whose flips do not depend on the budget. Write `rounds`; one stored run then serves every rate."""
 
+    has_prefixes: ClassVar[bool] = True
+
     @abstractmethod
     def rounds(self, data: Data, flips: Tensor) -> Iterator[Tensor]:
         """Go on from `flips`, and yield all flips so far after each round."""
 
+    def rounds_on(self, problem: Problem, flips: Tensor) -> Iterator[Tensor]:
+        """Override this too, to use the victim or the limits at each node."""
+        return self.rounds(problem.view, flips)
+
     def search(self, data: Data, budget: int) -> Tensor:
-        return self._extend(data, budget, None, Entry())[:, :budget]
+        return self.solve(Problem(data, data), budget, None, Entry())[:, :budget]
 
-    def _suffices(self, stored: Tensor, budget: int) -> bool:
-        return stored.shape[1] >= budget
-
-    def _extend(self, data: Data, budget: int, stored: Tensor | None, store: Entry) -> Tensor:
+    def solve(self, problem: Problem, budget: int, stored: Tensor | None, store: Entry) -> Tensor:
         """Whole rounds are kept, even past the budget, so that a larger one can go on from them."""
-        flips = data.edge_index[:, :0] if stored is None else stored
+        flips = problem.view.edge_index[:, :0] if stored is None else stored
         saved = time.monotonic()
         with progress(None, type(self).__name__, total=budget, initial=flips.shape[1], unit="flip") as bar:
-            for flips in self.rounds(data, flips):  # noqa: B020
+            for flips in self.rounds_on(problem, flips):  # noqa: B020
                 if flips.shape[1] >= budget:
                     break
                 bar.update(flips.shape[1] - bar.n)
                 if time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
-                    store.write({"flips": flips.cpu().numpy()})
+                    store.write({"flips": flips[:, within_limits(flips, problem.limits)].cpu().numpy()})
                     saved = time.monotonic()
         return flips

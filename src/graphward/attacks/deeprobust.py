@@ -9,11 +9,11 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from graphward.attacks.base import Attack
-from graphward.attacks.perturbation import Perturbation
 from graphward.graph.deeprobust import Matrices, contained, edges_of, import_deeprobust, to_deeprobust
 from graphward.graph.labels import UNKNOWN, require_split
 from graphward.support.errors import check_choice
 from graphward.support.memory import require_memory
+from graphward.threats.perturbation import Perturbation
 
 _METHODS = ("Metattack", "MetaApprox", "PGDAttack", "MinMax", "DICE", "Random")
 

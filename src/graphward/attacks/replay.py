@@ -1,18 +1,20 @@
 """Attacks that were made elsewhere."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from graphward.attacks.base import Attack
-from graphward.attacks.perturbation import Perturbation
+from graphward.attacks.base import Attack, Problem
 from graphward.datasets.download import fetch
 from graphward.datasets.splits import PROGNN_NODES, prognn_split
+from graphward.support.cache import Entry
 from graphward.support.errors import GraphwardError
 from graphward.support.folders import PathLike
+from graphward.threats import Budget, Threat
+from graphward.threats.perturbation import Perturbation
 
 PUBLISHED_RATES = (0.05, 0.1, 0.15, 0.2, 0.25)
 
@@ -23,6 +25,15 @@ class NoAttack(Attack):
 
     def budget(self, data: Data, rate: float | None) -> int:
         return 0
+
+    def allowed(self, data: Data, constraint: Budget) -> int:
+        return 0
+
+    def complete(self, threat: Threat) -> Threat:
+        """Nothing is changed, so there is no stage to speak of."""
+        return replace(
+            threat, stage="evasion" if threat.inductive else threat.stage if threat.stage != "auto" else self.threat
+        )
 
     def search(self, data: Data, budget: int) -> Tensor:
         return data.edge_index[:, :0]
@@ -77,8 +88,14 @@ class FromFile(Attack):
         if 0 < budget < flips:
             raise GraphwardError(f"{self.path} holds {flips:,} flips, over the budget of {budget:,}. Drop attack.rate.")
 
+    def is_directed_on(self, data: Data) -> bool:
+        return Perturbation.load(self.path, data).directed
+
     def search(self, data: Data, budget: int) -> Tensor:
         return Perturbation.load(self.path, data).flips
+
+    def solve(self, problem: Problem, budget: int, stored: Tensor | None, store: Entry) -> Tensor:
+        return self.search(problem.graph, budget)
 
 
 def require_prognn_split(data: Data, attack: str, root: PathLike | None) -> None:

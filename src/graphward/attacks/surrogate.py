@@ -7,7 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from graphward.training.evaluation import predict
+from graphward.classifiers.classifier import Classifier
+from graphward.graph.edges import keep_edges
+from graphward.graph.labels import UNKNOWN, held_out
 from graphward.training.fitting import fit
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -18,6 +20,21 @@ def train_surrogate(model: Callable[..., Model], data: Data, seed: int) -> Model
     return cast(Model, fit(model, data, seed=seed + 2**31).model.requires_grad_(False))
 
 
-def guessed_labels(model: nn.Module, data: Data) -> Tensor:
-    """True on the training nodes, and the model's predictions on the clean graph elsewhere."""
-    return torch.where(data.train_mask, data.y, predict(model, data).argmax(1))
+def believed_labels(classifier: Classifier, data: Data, reads_test_labels: bool) -> Tensor:
+    """The true labels that the attacker knows, and the classifier's predictions on the clean graph elsewhere.
+
+    Unless it reads test labels, the attacker knows those of the training nodes alone.
+    """
+    known = torch.zeros_like(held_out(data)) if data.get("y") is None else data.y != UNKNOWN
+    if not reads_test_labels:
+        known = known & data.get("train_mask", False)
+    if known.all():
+        return data.y
+    predicted = classifier.predict(data).argmax(1)
+    return torch.where(known, data.y, predicted) if known.any() else predicted
+
+
+def evidence_of(classifier: Classifier, data: Data) -> Tensor:
+    """What each node's own features say about each class: the centred logits on the graph without its edges."""
+    logits = classifier.predict(keep_edges(data, torch.zeros_like(data.edge_index[0], dtype=torch.bool)))
+    return logits - logits.mean(1, keepdim=True)

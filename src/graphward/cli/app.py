@@ -20,9 +20,9 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from graphward.cli.mistakes import explain
-from graphward.experiment.cell import cell_name, run_folder
-from graphward.experiment.job import Job
-from graphward.experiment.registry import GROUPS, register_plugins
+from graphward.runs.cell import cell_name, run_folder
+from graphward.runs.job import Job
+from graphward.runs.registry import GROUPS, register_plugins
 from graphward.support.errors import GraphwardError
 from graphward.support.folders import CONF
 

@@ -15,9 +15,9 @@ from omegaconf import DictConfig, OmegaConf
 from graphward.cli.app import job_of
 from graphward.cli.grid import Overrides, as_arguments
 from graphward.cli.mistakes import unknown_setting
-from graphward.experiment.cell import cell_name, is_clean
-from graphward.experiment.job import Job
-from graphward.experiment.registry import GROUPS
+from graphward.runs.cell import cell_name, is_clean
+from graphward.runs.job import Job
+from graphward.runs.registry import GROUPS
 from graphward.support.errors import GraphwardError
 
 log = logging.getLogger("graphward")

@@ -6,7 +6,7 @@ from hydra.errors import ConfigCompositionException, MissingConfigException, Ove
 from omegaconf import DictConfig
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from graphward.experiment.registry import GROUPS, options
+from graphward.runs.registry import GROUPS, options
 from graphward.support.errors import GraphwardError, suggestion
 
 _EXTRAS = {

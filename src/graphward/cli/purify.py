@@ -10,7 +10,7 @@ from graphward.cli.summary import summary
 def task(config: DictConfig) -> None:
     job = current_job(config)
     with uncollected():
-        from graphward.experiment.purify_run import purify_to_files
+        from graphward.runs.purify import purify_to_files
 
     record, paths = purify_to_files(job)
     print(summary(record), f"{'Written':<10}{', '.join(map(str, paths))}", sep="\n")

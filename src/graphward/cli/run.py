@@ -9,7 +9,7 @@ from omegaconf import DictConfig
 from graphward.cli.app import current_job, in_sweep, run_app
 from graphward.cli.imports import uncollected
 from graphward.cli.summary import summary
-from graphward.experiment.record import FILE_NAME, Record, headline
+from graphward.runs.record import FILE_NAME, Record, headline
 from graphward.support.errors import GraphwardError
 
 
@@ -18,7 +18,7 @@ def task(config: DictConfig) -> float:
     job, sweeping = current_job(config), in_sweep()
     _check_sweeper(HydraConfig.get().sweeper, sweeping)
     with uncollected():
-        from graphward.experiment.attempt import attempt
+        from graphward.runs.attempt import attempt
 
     run_folder = Path(HydraConfig.get().sweep.dir) if sweeping else job.folder
     done = attempt(job, group=str(job.config["name"] or run_folder.name), resume=sweeping)

@@ -11,7 +11,7 @@ from omegaconf import DictConfig
 
 from graphward.cli.launching import Contained, thread_limit
 from graphward.cli.sweep import describe_failures
-from graphward.experiment.record import FILE_NAME, Record, read_record
+from graphward.runs.record import FILE_NAME, Record, read_record
 
 
 def search(context: HydraContext, task: TaskFunction, master: DictConfig, arguments: list[str], **options: Any) -> None:

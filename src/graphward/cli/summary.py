@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from graphward.experiment.record import Record
+from graphward.runs.record import Record
 
 
 def summary(record: Record) -> str:
@@ -11,9 +11,14 @@ def summary(record: Record) -> str:
     rows = [("Graph", f"{methods['dataset']}: {graph['nodes']:,} nodes, {graph['edges']:,} edges{homophily}")]
     if "attack" in record:
         rows.append(("Attack", _attack(methods["attack"], record["attack"])))
+        rows += [("", _member(member)) for member in record["attack"].get("members", ())]
     rows.append(("Defense", _defense(methods["defense"], record["defense"])))
     if "metrics" in record:
         rows += _accuracy(methods["model"], record["metrics"], methods["defense"] != "none")
+        if "goal_success" in record["metrics"]:
+            rows.append(("Goal", f"reached on {record['metrics']['goal_success']:.1%} of the nodes that it concerns"))
+    if "risk" in record:
+        rows.append(("Risk", _risk(record["risk"])))
     rows.append(("Seconds", ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in record["seconds"].items())))
     return "\n".join(f"{label:<10}{text}" for label, text in rows)
 
@@ -28,6 +33,17 @@ def _attack(name: str, attack: dict[str, Any]) -> str:
             f", {attack['targets']:,} targets {'in one graph' if attack['protocol'] == 'joint' else 'each alone'}"
         )
     return f"{name} ({setting}): {attack['flips']:,} flips of {attack['budget']:,} allowed{cached}"
+
+
+def _member(member: dict[str, Any]) -> str:
+    return f"{member['name']:<34}{'could not run' if member['error'] else format(member['accuracy'], '.1%')}"
+
+
+def _risk(risk: dict[str, Any]) -> str:
+    falling = [
+        sum(n for flips, n in zip(risk["flips"], risk["counts"], strict=True) if flips <= most) for most in (1, 3)
+    ]
+    return f"of {risk['nodes']:,} nodes, one flip changes {falling[0]:,}, and up to three {falling[1]:,}; see risk.csv"
 
 
 def _defense(name: str, defense: dict[str, Any]) -> str:

@@ -17,14 +17,14 @@ from graphward.cli.cells import Cell, Composer
 from graphward.cli.grid import as_arguments, beside, expand, narrow, parse_axes
 from graphward.cli.imports import uncollected
 from graphward.cli.launching import Contained, launch
-from graphward.experiment.record import FILE_NAME
-from graphward.experiment.store import Store
-from graphward.experiment.tracking import check_logger
+from graphward.runs.record import FILE_NAME
+from graphward.runs.store import Store
+from graphward.runs.tracking import check_logger
 from graphward.support.errors import GraphwardError, check_count, check_flag
 from graphward.support.progress import progress
 
 if TYPE_CHECKING:
-    from graphward.experiment.plan import Plan
+    from graphward.runs.plan import Plan
 
 log = logging.getLogger("graphward")
 
@@ -71,7 +71,7 @@ class Sweep:
             print(*map(self._label, runnable), sep="\n")
             sys.exit(1 if refused else 0)
 
-        from graphward.experiment.attempt import failure_record
+        from graphward.runs.attempt import failure_record
 
         before = [Store(cell.job).latest()[0] for cell, _ in pending]
         for index, error in refused.items():
@@ -99,8 +99,8 @@ class Sweep:
     def _unfinished(self, cells: list[Cell]) -> list[tuple[Cell, "Plan"]]:
         """A mistake in any cell's settings stops the sweep here."""
         with uncollected():
-            from graphward.experiment.plan import make_plan
-            from graphward.experiment.stamp import stamp
+            from graphward.runs.plan import make_plan
+            from graphward.runs.stamp import stamp
 
         pending, mistakes = [], []
         for cell in progress(cells, "Checking cells"):
@@ -115,7 +115,7 @@ class Sweep:
         return pending
 
     def _refused(self, pending: list[tuple[Cell, "Plan"]]) -> dict[int, GraphwardError]:
-        from graphward.experiment.preflight import impossible
+        from graphward.runs.preflight import impossible
 
         refused = dict(impossible([(cell.job, plan) for cell, plan in pending])) if self.check_graphs else {}
         reasons = self._by_reason((pending[index][0], error) for index, error in refused.items())

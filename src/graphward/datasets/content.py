@@ -24,6 +24,7 @@ class FileContent:
     edge_columns: list[tuple[str, Column]] = field(default_factory=list)
     class_names: list[str] = field(default_factory=list)
     unknown_edges: int = 0
+    feature_names: list[str] = field(default_factory=list)
 
 
 def from_arrays(path: Path, graph: RawGraph, edge_values: dict[str, np.ndarray], options: FileOptions) -> FileContent:

@@ -1,4 +1,4 @@
-"""A purified graph and its edge scores as CSV, in the user's own ids."""
+"""Results as CSV, in the user's own ids: a purified graph and its edge scores, or a table of nodes."""
 
 import csv
 import io
@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -79,6 +80,29 @@ def write_purified(
     except OSError as error:
         raise GraphwardError(f"Cannot write to {folder} ({error.strerror}). Choose another folder for out.") from error
     return paths
+
+
+def write_table(path: Path, table: pd.DataFrame) -> list[Path]:
+    """Write it exactly, and again with apostrophes if a spreadsheet would run some cell. Returns the paths written."""
+    columns = [(str(name), pa.chunked_array(pa.table({"cells": cells})["cells"])) for name, cells in table.items()]
+    texts = {
+        name: cells.cast(pa.string())
+        for name, cells in columns
+        if pa.types.is_large_string(cells.type) or pa.types.is_string(cells.type)
+    }
+    quoted = any(_any_match(cells, _NEEDS_QUOTES) for cells in texts.values())
+    escaped = {
+        name: pc.binary_join_element_wise("'", cells, "") for name, cells in texts.items() if _has_formula(cells)
+    }
+    twin = path.with_stem(f"{path.stem}_for_spreadsheets")
+    try:
+        _write(path, columns, quoted)
+        if escaped:
+            _write(twin, [(name, escaped.get(name, cells)) for name, cells in columns], quoted)
+            log.warning("A spreadsheet would run some cells of %s as formulas. In one, open %s.", path.name, twin.name)
+    except OSError as error:
+        raise GraphwardError(f"Cannot write {path} ({error.strerror}).") from error
+    return [path, twin] if escaped else [path]
 
 
 def _first_rows(edge_nodes: Tensor, num_nodes: int) -> Tensor:

@@ -72,11 +72,17 @@ def read_graph(
     """Read a file or folder. `options` are the fields of `FileOptions`; `root`, a key of every dataset, is unused."""
     check_flag("dataset.largest_component", largest_component)
     path = Path(str(path)).expanduser()
-    content = _read(path, FileOptions.checked(options))
+    content = _read(path, checked := FileOptions.checked(options))
     graph = content.graph
     data, nodes = canonical(graph, "file", largest_component)
     if data.num_edges == 0:
         raise GraphwardError(f"{content.paths[0]} holds no edge between two different nodes.")
+
+    # What a classifier must remember to read later files alike, and to answer in the user's own terms.
+    data.encoding = {"features": content.feature_names or None, "classes": content.class_names or None}
+    data.encoding["reader"] = {
+        key: value for key in ("fill_missing", "decimal") if (value := getattr(checked, key)) is not None
+    }
 
     edge_nodes = renumber(torch.from_numpy(graph.edges), nodes, graph.num_nodes)
     inside = (edge_nodes >= 0).all(0)

@@ -11,7 +11,15 @@ from graphward.support.errors import GraphwardError, check_choice, check_count, 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 
 # The settings that apply to a table of nodes, and to delimited text.
-NODE_SETTINGS = ("drop_unknown", "label_column", "ignore_columns", "missing_labels", "fill_missing", "decimal")
+NODE_SETTINGS = (
+    "drop_unknown",
+    "label_column",
+    "feature_columns",
+    "ignore_columns",
+    "missing_labels",
+    "fill_missing",
+    "decimal",
+)
 TEXT_SETTINGS = ("delimiter", "encoding")
 
 
@@ -20,7 +28,8 @@ class FileOptions:
     """Each field is a key of `dataset=file`. None leaves the matter to the file, which must then be unambiguous."""
 
     drop_unknown: bool = False
-    label_column: str = "label"
+    label_column: str | None = "label"
+    feature_columns: Sequence[Any] | None = None
     ignore_columns: Sequence[Any] = ()
     missing_labels: Sequence[Any] | None = None
     fill_missing: float | None = None
@@ -44,7 +53,9 @@ class FileOptions:
 
     def __post_init__(self) -> None:
         check_flag("dataset.drop_unknown", self.drop_unknown)
-        self.label_column = str(self.label_column)
+        self.label_column = None if self.label_column is None else str(self.label_column)
+        if self.feature_columns is not None:
+            self.feature_columns = _words("dataset.feature_columns", self.feature_columns)
         self.ignore_columns = _words("dataset.ignore_columns", self.ignore_columns)
         if self.missing_labels is not None:
             self.missing_labels = _words("dataset.missing_labels", self.missing_labels)

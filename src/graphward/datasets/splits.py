@@ -45,8 +45,13 @@ def auto_split(data: Data, seed: int = DEFAULT_SEED, root: PathLike | None = Non
     return copy.copy(data)
 
 
-def random_split(data: Data, seed: int = DEFAULT_SEED, train: float = 0.1, val: float = 0.1) -> Data:
-    """A stratified split. Every class gets a training node; one of three or more nodes is in all three parts."""
+def random_split(
+    data: Data, seed: int = DEFAULT_SEED, train: float = 0.1, val: float = 0.1, test: float | None = None
+) -> Data:
+    """A stratified split. Every class gets a training node; one of three or more nodes is in all three parts.
+
+    `test` is by default all the rest. Given, it leaves the other nodes in the graph and in no part.
+    """
     generator = np.random.default_rng(check_count("split.seed", seed))
     if check_number("split.train", train, 0, 1, ends="()") + check_number("split.val", val, 0, 1, ends="()") >= 1:
         raise GraphwardError(f"split.train={train} and split.val={val} leave no test nodes. Lower one of them.")
@@ -63,6 +68,9 @@ def random_split(data: Data, seed: int = DEFAULT_SEED, train: float = 0.1, val: 
     rank = np.arange(len(nodes)) - first[group]
     part = np.full(len(y), -1)
     part[nodes] = (rank >= in_train[group]).astype(int) + (rank >= (in_train + in_val)[group])
+    if test is not None:
+        in_test = np.rint(check_number("split.test", test, 0, 1, ends="()") * sizes).clip(1)
+        part[nodes[rank >= (in_train + in_val + in_test)[group]]] = -1
     return _with_masks(data, [part == index for index in range(3)], "The random split")
 
 

@@ -104,22 +104,35 @@ def _node_ids(nodes: TextTable, position: int) -> Column:
 def _describe_nodes(content: FileContent, nodes: TextTable, id_column: int, options: FileOptions) -> None:
     """Fill in labels, split and features: every column without another role is a feature."""
     ignored = {_named_column(nodes, "dataset.ignore_columns", name) for name in options.ignore_columns}
-    if options.label_column == "label":
+    if options.label_column in ("label", None):
         label = nodes.find(["label"])
     else:
-        label = _named_column(nodes, "dataset.label_column", options.label_column)
+        label = _named_column(nodes, "dataset.label_column", str(options.label_column))
     split = nodes.find(["split"])
     features = [position for position in range(len(nodes.names)) if position not in {id_column, label, split, *ignored}]
-    if features[:1] == [0] and _is_row_number(nodes):
+    if options.feature_columns is not None:
+        exact = {name: position for position, name in enumerate(nodes.names)}
+        features = [
+            exact[name] if name in exact else _named_column(nodes, "Among the features", name)
+            for name in options.feature_columns
+        ]
+        if label in features:
+            raise GraphwardError(f"dataset.feature_columns names {nodes.title(label)}, which holds the labels.")
+    elif features[:1] == [0] and _is_row_number(nodes):
         log.info("%s: ignored the unnamed first column, which numbers the rows.", nodes.path)
         del features[0]
 
     graph = content.graph
+    if options.label_column is None:
+        label = split = None
     if label is not None and label not in ignored:
         graph.labels, content.class_names = text_labels(nodes.columns[label], nodes.where, options)
     if split is not None and split not in ignored:
         graph.masks = text_split(nodes, split)
     graph.features = read_features(nodes, features, options)
+    names = list(options.feature_columns or (nodes.names[position] for position in features))
+    if all(names) and len(set(names)) == len(names):
+        content.feature_names = names
 
 
 def _named_column(nodes: TextTable, key: str, name: str) -> int:

@@ -61,7 +61,7 @@ def _names_both_ends(names: list[str]) -> bool:
 
 
 def _read_nodes(path: Path, options: FileOptions) -> tuple[TextTable, int]:
-    roles = {*_ID, plain_name(options.label_column)}
+    roles = {*_ID, plain_name(options.label_column or "label")}
     nodes = read_table(path, options, lambda names: not roles.isdisjoint(names))
     for name in _ID:
         if (position := nodes.find([name])) is not None:

@@ -3,20 +3,24 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, ClassVar
 
-from torch import Tensor
+from torch import Tensor, nn
 from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
-from graphward.defenses.judges import Judge, RetrainingJudge
+from graphward.defenses.judges import Judge, ModelJudge, RetrainingJudge
+from graphward.defenses.patch import PatchDefense
 from graphward.defenses.selection import Candidate, select
+from graphward.defenses.stand_ins import StandIn, stand_in
+from graphward.graph.features import require_finite
 from graphward.graph.labels import hide_test_labels, require_split
 from graphward.graph.randomness import seeded
 from graphward.graph.reuse import fixed_inputs
 from graphward.support.cache import NO_CACHE, Cache
-from graphward.support.errors import GraphwardError
+from graphward.support.errors import GraphwardError, check_number
 
 
 @dataclass(frozen=True)
@@ -24,28 +28,34 @@ class Purified:
     data: Data
     settings: dict[str, Any]  # with whatever `auto` chose
     scores: Tensor | None  # for each pair of the input, low if suspect
+    fitted: "Purifier"  # repeats this cleaning on any graph, without labels
 
 
 class Purifier(BaseTransform):
     """A PyG transform that purifies a graph, and can tell what it chose."""
 
     @abstractmethod
-    def purify(self, data: Data, judge: Judge | None = None, cache: Cache = NO_CACHE) -> Purified:
-        """`judge` decides the `auto` settings. The default one suits a model that is yet to be trained."""
+    def purify(
+        self, data: Data, *, tolerance: float = 0, models: Sequence[nn.Module] = (), cache: Cache = NO_CACHE
+    ) -> Purified:
+        """Choose the `auto` settings on the validation nodes, and clean the graph with them.
+
+        Args:
+            tolerance: The validation score that it may spend on protection. At 0 it cleans only for a gain.
+            models: Trained models that will read the result. Without them, the choice suits one yet to be trained.
+        """
 
     @abstractmethod
     def check(self, data: Data, inserted: int = 0) -> None:
         """Refuse, cheaply, a graph that it could not purify, even after an attack inserts that many edges."""
 
-    def pinned(self, settings: dict[str, Any]) -> "Purifier":
-        """The same method, with the settings that `purify` reported in place of `auto`."""
-        if not is_dataclass(self):
-            return self
-        return replace(self, **{each.name: settings[each.name] for each in fields(self) if each.name in settings})
-
-    def links(self) -> list["Purifier"]:
+    @abstractmethod
+    def steps(self) -> list["Defense"]:
         """The single methods that it is made of."""
-        return [self]
+
+    def surviving_pairs(self, clean: Data) -> Tensor | None:
+        """n x n: whether each pair would be kept as an edge. None if it removes no edge by a score."""
+        return None
 
     def forward(self, data: Data) -> Data:
         return self.purify(data).data
@@ -53,6 +63,9 @@ class Purifier(BaseTransform):
 
 class Defense(Purifier):
     """A single method. Subclass it as a dataclass, and write `candidates`."""
+
+    sets_weights: ClassVar[bool] = False  # its result means nothing to a model that ignores edge weights
+    choice_: int | None = None  # once fitted, the place of the chosen candidate
 
     @abstractmethod
     def candidates(self, data: Data, cache: Cache) -> Sequence[Candidate]:
@@ -62,28 +75,60 @@ class Defense(Purifier):
         """The names of the settings that need validation nodes."""
         return []
 
+    def judge(self, data: Data) -> Judge:
+        """What compares the candidates where no trained model is given."""
+        return RetrainingJudge(data)
+
     def check(self, data: Data, inserted: int = 0) -> None:
-        if names := self.auto_settings():
+        if self.choice_ is None and (names := self.auto_settings()):
             keys = " and ".join(f"defense.{name}" for name in names)
             require_split(data, f"Choosing {keys}", f"Without them, give a value for {keys}.")
 
-    def purify(self, data: Data, judge: Judge | None = None, cache: Cache = NO_CACHE) -> Purified:
+    def steps(self) -> list["Defense"]:
+        return [self]
+
+    def purify(
+        self, data: Data, *, tolerance: float = 0, models: Sequence[nn.Module] = (), cache: Cache = NO_CACHE
+    ) -> Purified:
+        check_number("tolerance", tolerance, 0, 1, ends="[]")
         self.check(data)
-        if data.get("x") is not None and not data.x.sum().isfinite() and not data.x.to_dense().isfinite().all():
-            raise GraphwardError("The features hold NaN or infinity. Fill those values in first.")
         visible = hide_test_labels(data)
         with seeded(0), fixed_inputs():
+            if data.get("x") is not None:
+                require_finite(data.x)
             candidates = self.candidates(visible, cache)
-            chosen = candidates[0] if len(candidates) == 1 else select(candidates, judge or RetrainingJudge(visible))
+            if self.choice_ is not None or len(candidates) == 1:
+                choice = min(self.choice_ or 0, len(candidates) - 1)
+            else:
+                require_split(data, f"Choosing among the candidates of {type(self).__name__}")
+                choice = select(candidates, ModelJudge(visible, models) if models else self.judge(visible), tolerance)
+            chosen = candidates[choice]
             purified = copy.copy(chosen.build())
         purified.y = data.get("y")
-        return Purified(purified, chosen.settings, chosen.scores)
+        fitted = self if self.choice_ is not None else self._fitted(candidates, choice)
+        return Purified(purified, chosen.settings, chosen.scores, fitted)
+
+    def _fitted(self, candidates: Sequence[Candidate], choice: int) -> "Defense":
+        """A copy whose attributes have the chosen values, so that it offers only the candidates that share them."""
+
+        def attributes(candidate: Candidate) -> dict[str, Any]:
+            return {name: value for name, value in candidate.settings.items() if name in vars(self)}
+
+        fitted, chosen = copy.copy(self), candidates[choice]
+        place = sum(attributes(earlier) == attributes(chosen) for earlier in candidates[:choice])
+        fitted.__dict__.update(attributes(chosen) | {"choice_": place} | chosen.learned)
+        return fitted
 
 
 @dataclass
 class NoDefense(Defense):
     def candidates(self, data: Data, cache: Cache) -> list[Candidate]:
         return [Candidate(lambda: data)]
+
+
+@stand_in.register
+def _(defense: NoDefense, clean: Data) -> StandIn:
+    return lambda edge_index, weight: (edge_index, weight)
 
 
 @dataclass
@@ -110,13 +155,46 @@ class Chain(Purifier):
         self.first.check(data, inserted)
         self.then.check(data, inserted)
 
-    def purify(self, data: Data, judge: Judge | None = None, cache: Cache = NO_CACHE) -> Purified:
-        first = self.first.purify(data, judge, cache)
-        second = self.then.purify(first.data, judge, cache)
-        return Purified(second.data, {**first.settings, "then": second.settings}, first.scores)
+    def purify(
+        self, data: Data, *, tolerance: float = 0, models: Sequence[nn.Module] = (), cache: Cache = NO_CACHE
+    ) -> Purified:
+        """The steps share the tolerance equally."""
+        own = tolerance * len(self.first.steps()) / len(self.steps())
+        first = self.first.purify(data, tolerance=own, models=models, cache=cache)
+        second = self.then.purify(first.data, tolerance=tolerance - own, models=models, cache=cache)
+        settings = {**first.settings, "then": second.settings}
+        return Purified(second.data, settings, first.scores, Chain(first.fitted, second.fitted))
 
-    def pinned(self, settings: dict[str, Any]) -> "Chain":
-        return Chain(self.first.pinned(settings), self.then.pinned(settings["then"]))
+    def steps(self) -> list[Defense]:
+        return self.first.steps() + self.then.steps()
 
-    def links(self) -> list[Purifier]:
-        return self.first.links() + self.then.links()
+    def surviving_pairs(self, clean: Data) -> Tensor | None:
+        first, then = self.first.surviving_pairs(clean), self.then.surviving_pairs(self.first(clean))
+        return first if then is None else then if first is None else first & then
+
+
+@stand_in.register
+def _(defense: Chain, clean: Data) -> StandIn:
+    first, then = stand_in(defense.first, clean), stand_in(defense.then, defense.first(clean))
+    return lambda edge_index, weight: then(*first(edge_index, weight))
+
+
+Step = Purifier | PatchDefense | Callable[[Data], Data]
+
+
+def purifier_and_patch(defense: Step | Sequence[Step] | None) -> tuple[Purifier, PatchDefense | None]:
+    """Any number of defenses, as one chain of purifiers and at most one patch."""
+    steps = [] if defense is None else list(defense) if isinstance(defense, Sequence) else [defense]
+    for step in steps:
+        if isinstance(step, type) or not (callable(step) or isinstance(step, PatchDefense)):
+            raise GraphwardError(f"A defense is an object such as Talos(), or a function of a Data, not {step!r}.")
+    patches = [step for step in steps if isinstance(step, PatchDefense)]
+    if len(patches) > 1:
+        raise GraphwardError("A chain of defenses takes one patch at most.")
+    purifiers: list[Purifier] = [
+        step if isinstance(step, Purifier) else TransformDefense(step)
+        for step in steps
+        if not isinstance(step, PatchDefense | NoDefense)
+    ]
+    chain = reduce(lambda rest, first: Chain(first, rest), reversed(purifiers)) if purifiers else NoDefense()
+    return chain, next(iter(patches), None)

@@ -1,6 +1,7 @@
 """The purifying halves of DeepRobust's GCNJaccard and GCNSVD, for any model to follow."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from scipy.sparse import csr_matrix
@@ -56,6 +57,8 @@ class DeepRobustJaccard(Defense):
 @dataclass(kw_only=True)
 class DeepRobustSVD(Defense):
     """Its result is an n x n matrix. As with `SVD`, the pairs that weigh at least `cutoff` are its edges."""
+
+    sets_weights: ClassVar[bool] = True
 
     rank: int = 50
     cutoff: float = 0.1

@@ -1,7 +1,7 @@
 """Defenses that score the edges and remove the lowest."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from numbers import Integral, Real
 from typing import Any
@@ -10,16 +10,23 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from graphward.defenses.base import Defense, Purifier
+from graphward.defenses.base import Defense
 from graphward.defenses.selection import Candidate
-from graphward.graph.edges import keep_edges, locate, pairs_of, share_of
+from graphward.defenses.stand_ins import StandIn, stand_in
+from graphward.graph.edges import keep_edges, locate, pairs_of, share_of, unordered_edges
 from graphward.graph.labels import has_split, hide_test_labels
 from graphward.graph.randomness import ascending_with_random_ties
 from graphward.support.cache import NO_CACHE, Cache
-from graphward.support.errors import GraphwardError
+from graphward.support.errors import GraphwardError, NoGradientError
 
-# What `auto` tries. Removing nothing comes first, which keeps a defense harmless where it cannot help.
-AUTO_SHARES = (0.0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
+# What `auto` tries beside removing nothing, which keeps a defense harmless where it cannot help.
+AUTO_SHARES = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
+
+# A cut is assumed to cost this much validation score for each share of the edges. A few hundred validation nodes
+# are too few to rule out a deep cut that looks free by chance.
+_LEAST_COST = 0.2
+# A stand-in holds about eight tables of all pairs: 13 GB at this size.
+_MOST_NODES = 20_000
 
 Scoring = tuple[dict[str, Any], Tensor]
 
@@ -46,9 +53,14 @@ class Edges:
 
 @dataclass(kw_only=True)
 class EdgeFilter(Defense):
-    """Write `pair_scores`. `edges_removed` is a share of the edges if a float, and a count if an integer."""
+    """Write `pair_scores`. `edges_removed` is a share of the edges if a float, and a count if an integer.
+
+    `auto` chooses a least score and not a share, so that the fitted filter cuts more when more bad edges arrive.
+    """
 
     edges_removed: float | int | str = "auto"
+    min_score_: float | None = field(default=None, init=False, repr=False)
+    scoring_: dict[str, Any] | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         amount = self.edges_removed
@@ -73,11 +85,18 @@ class EdgeFilter(Defense):
         amount, edges = self.edges_removed, len(ascending)
         if isinstance(amount, Integral):
             return {int(amount): {}}
-        shares = AUTO_SHARES if amount == "auto" else (float(amount),)
-        return {share_of(edges, share): {"share_removed": share} for share in reversed(shares)}
-
-    def pinned(self, settings: dict[str, Any]) -> Purifier:
-        return super().pinned({"edges_removed": settings.get("share_removed", self.edges_removed), **settings})
+        if amount != "auto":
+            return {share_of(edges, float(amount)): {"share_removed": amount}}
+        if self.min_score_ is not None:
+            count = int((ascending < self.min_score_).sum())
+            return {count: {"min_score": self.min_score_, "share_removed": count / max(edges, 1)}}
+        cuts: dict[int, dict[str, Any]] = {0: {"share_removed": 0.0}}
+        for share in AUTO_SHARES if edges else ():
+            # Equal scores stay together: a cut among them would be by chance.
+            count = int(torch.searchsorted(ascending, ascending[share_of(edges, share)]))
+            if count not in cuts:
+                cuts[count] = {"min_score": _between(*ascending[count - 1 : count + 1]), "share_removed": count / edges}
+        return cuts
 
     def auto_settings(self) -> list[str]:
         return ["edges_removed"] if self.edges_removed == "auto" else []
@@ -95,22 +114,51 @@ class EdgeFilter(Defense):
             )
 
     def candidates(self, data: Data, cache: Cache) -> list[Candidate]:
-        edges = Edges(data, pairs_of(data))
+        return self.cut_candidates(Edges(data, pairs_of(data)), cache)
+
+    def cut_candidates(self, edges: Edges, cache: Cache) -> list[Candidate]:
         candidates: list[Candidate] = []
-        for settings, scores in self.scorings(data, edges.pairs, cache):
+        scorings = self.scorings(edges.data, edges.pairs, cache)
+        for settings, scores in [each for each in scorings if each[0] == self.scoring_] or scorings:
             if scores.shape != edges.pairs[0].shape or scores.isnan().any():
                 raise GraphwardError(
                     f"{type(self).__name__} must give one score, not NaN, to each pair. Check the features."
                 )
             order = ascending_with_random_ties(scores)
-            # Scores that all tie would cut at random, and such a cut wins on the validation nodes only by luck.
-            blind = self.edges_removed == "auto" and bool((scores == scores[:1]).all())
             for count, cut in self.cuts(scores[order]).items():
-                if count and blind:
-                    continue
                 if count or not any(candidate.strength == 0 for candidate in candidates):
-                    candidates.append(Candidate(partial(edges.without, order[:count]), settings | cut, count, scores))
+                    build, cost = partial(edges.without, order[:count]), _LEAST_COST * count / max(len(order), 1)
+                    learned = {"scoring_": settings, "choice_": 0, **self._learned(cut)}
+                    candidates.append(Candidate(build, settings | cut, count, scores, cost, learned))
         return candidates
+
+    def _learned(self, cut: dict[str, Any]) -> dict[str, Any]:
+        if self.edges_removed != "auto":
+            return {}
+        return {"min_score_": cut["min_score"]} if "min_score" in cut else {"edges_removed": 0.0}
+
+    def all_pair_scores(self, clean: Data) -> Tensor:
+        """n x n: the score that each pair would get as an edge. By default, `pair_scores` asked about every pair."""
+        pairs = torch.triu_indices(clean.num_nodes, clean.num_nodes, 1, device=clean.edge_index.device)
+        scores = torch.zeros(clean.num_nodes, clean.num_nodes, device=pairs.device)
+        scores[tuple(pairs)] = torch.cat([self.pair_scores(clean, part).float() for part in pairs.split(2**18, dim=1)])
+        return scores + scores.T
+
+    def surviving_pairs(self, clean: Data) -> Tensor | None:
+        """A new edge survives if its score clears the cut on the clean graph. The clean edges keep their fate."""
+        edges = Edges(clean, pairs_of(clean))
+        cut = self.cut_candidates(edges, NO_CACHE)[0]
+        if cut.strength == 0 and self.min_score_ is None:
+            return None
+        if clean.num_nodes > _MOST_NODES:
+            raise NoGradientError(
+                f"Adapting to {type(self).__name__} takes a table of all pairs, for up to {_MOST_NODES:,} nodes."
+            )
+        assert cut.scores is not None
+        least = cut.scores.sort().values[: int(cut.strength) + 1][-1] if self.min_score_ is None else self.min_score_
+        survives = self.all_pair_scores(clean) >= least
+        kept = locate(pairs_of(cut.build()), edges.pairs, clean.num_nodes) >= 0
+        return survives.index_put_(tuple(unordered_edges(edges.pairs)), kept.repeat(2))
 
     def score(self, data: Data) -> Tensor:
         """The score of each column of `edge_index`; low is suspect. A loop is never suspect, and scores infinity."""
@@ -119,3 +167,23 @@ class EdgeFilter(Defense):
         scores = self.purify(data).scores if len(scorings) > 1 and has_split(data) else scorings[0][1]
         assert scores is not None
         return edges.per_column(scores, torch.inf)
+
+
+def _between(removed: Tensor, kept: Tensor) -> float:
+    """A least score that parts the two, with room for rounding on either side."""
+    middle = (removed + kept) / 2
+    return float(middle if removed < middle < kept else kept)
+
+
+@stand_in.register
+def filter_stand_in(defense: EdgeFilter, clean: Data) -> StandIn:
+    """Each new edge is scored as if it came alone, so edges that vouch for each other are missed."""
+    survives = defense.surviving_pairs(clean)
+
+    def filtered(edge_index: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+        if survives is None:
+            return edge_index, weight
+        kept = survives[tuple(edge_index)].nonzero().flatten()
+        return edge_index[:, kept], weight.index_select(0, kept)
+
+    return filtered

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -30,6 +31,8 @@ class GARNET(Defense):
 
     A pair of near nodes weighs (U Σ^(1/2))_i · (V Σ^(1/2))_j, with the features' part, and stays if above `gamma`.
     """
+
+    sets_weights: ClassVar[bool] = True
 
     rank: int = 50
     k: int | str = "auto"

@@ -6,16 +6,18 @@ from typing import ClassVar
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 from torch_geometric.data import Data
 
 from graphward.defenses.base import Defense
 from graphward.defenses.selection import Candidate
-from graphward.graph.adjacency import adjacency
+from graphward.defenses.stand_ins import StandIn, stand_in
+from graphward.graph.adjacency import adjacency, gcn_adjacency
 from graphward.graph.factored import with_weighted_edges
-from graphward.graph.pagerank import exact_top_rows, pushed_top_rows
+from graphward.graph.pagerank import differentiable_top_rows, exact_top_rows, pushed_top_rows
 from graphward.graph.undirected import undirected_edges
 from graphward.support.cache import Arrays, Cache
-from graphward.support.errors import check_choice, check_count, check_number
+from graphward.support.errors import NoGradientError, check_choice, check_count, check_number
 from graphward.support.fingerprint import code_digest
 from graphward.support.memory import require_memory
 
@@ -24,13 +26,14 @@ AUTO_KS = (32, 64)
 # In units of n · (n + 2m), the work of the exact series: about a minute.
 _EXACT_IS_AFFORDABLE = 1e10
 _PUSH_TOLERANCE = 1e-4
+_MOST_INVERTED = 20_000
 
 
 @dataclass(kw_only=True)
 class GDC(Defense):
     """`alpha` is the chance of a restart. The result is directed, has loops, and sums to 1 into each node."""
 
-    directed: ClassVar[bool] = True
+    sets_weights: ClassVar[bool] = True
 
     alpha: float | str = "auto"
     k: int | str = "auto"
@@ -77,6 +80,21 @@ class GDC(Defense):
             for index, alpha in enumerate(alphas)
             for k in ks
         ]
+
+
+@stand_in.register
+def _(defense: GDC, clean: Data) -> StandIn:
+    """The exact inverse, whose strongest entries carry the gradient."""
+    nodes, alpha = clean.num_nodes, float(defense.alpha)
+    if nodes > _MOST_INVERTED:
+        raise NoGradientError(f"Adapting to GDC inverts a table of all pairs, for up to {_MOST_INVERTED:,} nodes.")
+
+    def diffused(edge_index: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+        values, columns = differentiable_top_rows(gcn_adjacency(edge_index, weight, nodes), alpha, int(defense.k))
+        rows = torch.arange(nodes, device=columns.device).repeat_interleave(columns.shape[1])
+        return torch.stack([columns.flatten(), rows]), normalize(values.clamp(min=0), p=1).flatten()
+
+    return diffused
 
 
 def _diffused(data: Data, values: Tensor, columns: Tensor) -> Data:

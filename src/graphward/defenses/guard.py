@@ -6,13 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
+from graphward import training
 from graphward.defenses.patch import PatchDefense
 from graphward.graph.edges import degrees, pairs_of
 from graphward.graph.features import node_features
 from graphward.graph.labels import require_split
-from graphward.models.linear_gcn import LinearGCN, class_evidence
+from graphward.models.linear_gcn import LinearGCN
 from graphward.support.errors import GraphwardError, check_choice, check_number
-from graphward.training.fitting import fit
+from graphward.training.linear_evidence import class_evidence
 from graphward.training.recipe import Recipe
 
 
@@ -34,7 +35,7 @@ class Guard(PatchDefense):
     def node_scores(self, data: Data, victim: nn.Module | None) -> Tensor:
         require_split(data, "GUARD")
         if self.weights == "surrogate":
-            victim = fit(LinearGCN, data, Recipe(epochs=100), seed=self.seed).model
+            victim = training.fit(LinearGCN, data, Recipe(epochs=100), seed=self.seed).model
         elif victim is None:
             raise GraphwardError('Guard(weights="victim") needs the trained model: call fit(data, model).')
         evidence = class_evidence(victim, node_features(data))

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
 from graphward.defenses.edge_filter import EdgeFilter, Scoring
 from graphward.graph.features import node_features
-from graphward.graph.similarity import SIMILARITIES, feature_similarity
+from graphward.graph.similarity import SIMILARITIES, all_similarities, feature_similarity
 from graphward.support.cache import Cache
 from graphward.support.errors import GraphwardError, check_choice, check_number
 
@@ -28,6 +27,7 @@ class Jaccard(EdgeFilter):
             check_number("defense.threshold", self.threshold, -1, 1, ends="[]")
             if self.edges_removed != "auto":
                 raise GraphwardError("Give defense.threshold or defense.edges_removed, not both.")
+            self.min_score_ = float(self.threshold)
 
     def auto_settings(self) -> list[str]:
         return super().auto_settings() if self.threshold == "auto" else []
@@ -40,16 +40,15 @@ class Jaccard(EdgeFilter):
         return [({"similarity": similarity}, self.pair_scores(data, pairs))]
 
     def cuts(self, ascending: Tensor) -> dict[int, dict[str, Any]]:
-        if self.edges_removed != "auto" or len(ascending) == 0:
-            return super().cuts(ascending)
-        if self.threshold == "auto":
-            thresholds = ascending[list(super().cuts(ascending))].tolist()
-        else:
-            thresholds = [float(self.threshold)]
-        counts = torch.searchsorted(ascending, ascending.new_tensor(thresholds)).tolist()
-        if len(ascending) in counts:
+        cuts = super().cuts(ascending)
+        if self.choice_ is None and len(ascending) > 0 and len(ascending) in cuts:
             raise GraphwardError(
                 f"defense.threshold={self.threshold} would remove every edge: the highest similarity is "
                 f"{float(ascending[-1]):.3g}. Lower it, or use defense=talos on a graph without features."
             )
-        return {count: {"threshold": threshold} for count, threshold in zip(counts, thresholds, strict=True)}
+        return {
+            count: cut | {"threshold": cut["min_score"]} if "min_score" in cut else cut for count, cut in cuts.items()
+        }
+
+    def all_pair_scores(self, clean: Data) -> Tensor:
+        return all_similarities(node_features(clean), self.similarity)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -12,9 +12,8 @@ from torch_geometric.data import Data
 
 from graphward.graph.adjacency import gcn_rows
 from graphward.graph.features import compact, leading_components, node_features
-from graphward.graph.labels import hide_test_labels
 from graphward.graph.sparse import Pattern, SparseMatrix
-from graphward.training.evaluation import predict
+from graphward.training.calling import forward
 
 _RANK = 256
 # More nodes than this hardly sharpen the comparison, and would make it slow on a large graph.
@@ -22,17 +21,14 @@ _MOST_NODES = 4000
 
 
 class Verdict(NamedTuple):
-    """Node by node: the validation loss, and how far predictions stray from what the features alone say."""
+    """Node by node: the validation loss, and how far predictions are from what the features alone say."""
 
     val_loss: Tensor
-    val_straying: Tensor
-    unlabelled_straying: Tensor
-    frozen: bool = False  # the weights were fixed before any attack
+    val_feature_gap: Tensor
+    unlabelled_feature_gap: Tensor
 
 
 class Judge(ABC):
-    frozen: ClassVar[bool] = False
-
     def __init__(self, data: Data) -> None:
         self.x = node_features(data)
         self.train, val = _sample(data.train_mask, _MOST_NODES), _sample(data.val_mask, _MOST_NODES)
@@ -55,8 +51,8 @@ class Judge(ABC):
 
     def __call__(self, data: Data) -> Verdict:
         beliefs = torch.stack([self._calibrated(logits) for logits in self.logits(data)]).mean(0)
-        straying, count = _brier(beliefs, self.guesses), len(self.val_targets)
-        return Verdict(_brier(beliefs[:count], self.val_targets), straying[:count], straying[count:], self.frozen)
+        gap, count = _brier(beliefs, self.guesses), len(self.val_targets)
+        return Verdict(_brier(beliefs[:count], self.val_targets), gap[:count], gap[count:])
 
     def _calibrated(self, logits: Tensor) -> Tensor:
         """Probabilities at the best temperature: removing edges changes confidence, which is not at issue."""
@@ -68,7 +64,7 @@ class Judge(ABC):
 
 
 class RetrainingJudge(Judge):
-    """For poisoning: trains a linear GCN on each graph, by ridge regression on Â² X.
+    """Trains a linear GCN on each graph, by ridge regression on Â² X.
 
     It takes milliseconds and has no seed to add noise, so that a wide search costs about as much as one training.
     """
@@ -82,22 +78,24 @@ class RetrainingJudge(Judge):
         return [_ridge(propagated[: len(self.train)], self.targets, propagated[len(self.train) :])]
 
 
-class FrozenJudge(Judge):
-    """For evasion: asks models that are already trained."""
-
-    frozen: ClassVar[bool] = True
+class ModelJudge(Judge):
+    """Asks models that are already trained."""
 
     def __init__(self, data: Data, models: Sequence[nn.Module]) -> None:
-        super().__init__(hide_test_labels(data))
+        super().__init__(data)
         self.models = models
 
     def logits(self, data: Data) -> list[Tensor]:
-        return [predict(model, data)[self.judged] for model in self.models]
+        with torch.no_grad():
+            return [forward(model, data)[self.judged] for model in self.models]
 
 
 def _brier(beliefs: Tensor, targets: Tensor) -> Tensor:
-    """Unlike the log loss it is bounded, so that a few confident mistakes cannot outvote many corrections."""
-    return (beliefs - targets).square().sum(1)
+    """Half the squared error, so that a confident mistake costs 1, as it does in accuracy.
+
+    Unlike the log loss it is bounded, so that a few confident mistakes cannot outvote many corrections.
+    """
+    return (beliefs - targets).square().sum(1) / 2
 
 
 def _ridge(train: Tensor, targets: Tensor, query: Tensor) -> Tensor:

@@ -6,38 +6,47 @@
 3. The lowest edges go. Z is diffused on what is left, and each node is linked to its nearest neighbours there.
 """
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 from torch_geometric.data import Data
 
-from graphward.defenses.edge_filter import EdgeFilter
+from graphward.defenses.edge_filter import EdgeFilter, Edges, filter_stand_in
 from graphward.defenses.selection import Candidate
-from graphward.graph.adjacency import inverse_power, mean_adjacency
-from graphward.graph.edges import pairs_of, undirected_pairs, unordered_edges, with_pairs
-from graphward.graph.features import compact, leading_components, node_features, row_norms, scale_rows
+from graphward.defenses.stand_ins import StandIn, stand_in
+from graphward.graph.edges import degrees, edited, locate, pairs_of, undirected_pairs, unordered_edges
+from graphward.graph.embedding import diffuse, embed, fit_embedding
+from graphward.graph.features import node_features
 from graphward.graph.nearest import approximately_nearest, nearest
 from graphward.graph.reuse import reused
-from graphward.graph.sparse import SparseMatrix, row_products
+from graphward.graph.sparse import row_products
 from graphward.support.cache import Cache
 from graphward.support.errors import check_count
 
 AUTO_NEIGHBOURS = (0, 20)
 SCORING_STEP, LINKING_STEP, _MESSAGE_WEIGHT = 0.5, 0.6, 0.7
-_DIFFUSION_TERMS, _MESSAGE_ROUNDS = 6, 2
+_MESSAGE_ROUNDS, _LINK_SOFTNESS = 2, 0.03
 _EXACT_SEARCH_NODES, _BLOCK = 5000, 1024
 
 
 @dataclass(kw_only=True)
 class Mend(EdgeFilter):
-    """`neighbours` is how many links each node gets; `rank` is the width of Z."""
+    """`neighbours` is how many links each node gets; `rank` is the width of Z.
+
+    Once fitted it keeps its embedding and the scales of its scores, so that a score means the same on a later graph.
+    """
 
     neighbours: int | str = "auto"
     rank: int = 96
+    embedding_: tuple[Tensor, Tensor, Tensor] | None = field(default=None, init=False, repr=False)
+    scales_: Tensor | None = field(default=None, init=False, repr=False)
+    nodes_: int | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -48,56 +57,108 @@ class Mend(EdgeFilter):
     def auto_settings(self) -> list[str]:
         return super().auto_settings() + (["neighbours"] if self.neighbours == "auto" else [])
 
+    def embedded(self, data: Data) -> Tensor:
+        """Z."""
+        x = node_features(data)
+        return embed(x, *(self.embedding_ or fit_embedding(x, self.rank)))
+
     def pair_scores(self, data: Data, pairs: Tensor) -> Tensor:
-        if pairs.shape[1] == 0:
-            return pairs[0].float()
-        _, diffused, _, without_edge = agreements(embedding(node_features(data), self.rank), pairs)
-        return standardised(diffused, diffused) + standardised(without_edge, without_edge)
+        return _scores_and_scales(self.embedded(data), pairs, self.scales_)[0]
 
     def candidates(self, data: Data, cache: Cache) -> list[Candidate]:
-        z = embedding(node_features(data), self.rank)
+        edges, z = Edges(data, pairs_of(data)), self.embedded(data)
+        cuts = self.cut_candidates(edges, cache)
+        learned = {
+            "embedding_": self.embedding_ or fit_embedding(node_features(data), self.rank),
+            "scales_": _scores_and_scales(z, edges.pairs, self.scales_)[1],
+            "nodes_": data.num_nodes,
+        }
+        # In a smaller graph the same count of links would reach less similar nodes.
+        shrink = min(1, data.num_nodes / (self.nodes_ or 1))
         return [
-            # Linking counts as a stronger cleaning than any cut.
             Candidate(
-                partial(_linked, cut.build, z, count),
+                partial(_linked, cut.build, z, math.ceil(count * shrink)),
                 cut.settings | {"neighbours": count},
-                cut.strength + count * data.num_edges,
+                cut.strength + count * data.num_edges,  # linking counts as a stronger cleaning than any cut
                 cut.scores,
+                cut.least_cost / (2 if count else 1),  # links make up for about half of what is cut
+                cut.learned | learned,
             )
-            for cut in super().candidates(data, cache)
+            for cut in cuts
             for count in (AUTO_NEIGHBOURS if self.neighbours == "auto" else (int(self.neighbours),))
         ]
 
+    def all_pair_scores(self, clean: Data) -> Tensor:
+        """A new edge mixes each end's diffused row into the other's, and leaves their views without it as they are."""
+        pairs = pairs_of(clean)
+        views = agreements(self.embedded(clean), pairs, self.scales_)
+        cosine = views.diffused @ views.diffused.T
+        share = (SCORING_STEP / (degrees(pairs, clean.num_nodes) + 1))[:, None]
+        size = (1 + share**2 + 2 * share * cosine).sqrt()
+        mixed = (cosine * (1 + share * share.T) + share + share.T) / (size * size.T)
+        return _combined(mixed, views.heard @ views.heard.T, views.scales)
+
+
+@stand_in.register
+def _(defense: Mend, clean: Data) -> StandIn:
+    """The cut, and then the links by a straight-through estimator.
+
+    The forward pass uses the true nearest neighbours. The backward pass uses a sigmoid relaxation of that choice.
+    """
+    cut, count, z = filter_stand_in(defense, clean), int(defense.neighbours), defense.embedded(clean)
+    nodes = torch.arange(len(z), device=z.device)
+
+    def linked(edge_index: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+        edge_index, weight = cut(edge_index, weight)
+        diffused = diffuse(z, edge_index, weight, LINKING_STEP)
+        near = nearest(diffused.detach(), 3 * count)
+        cosines = (diffused[:, None] * diffused[near]).sum(2)
+        soft = torch.sigmoid((cosines - cosines[:, count - 1 : count + 1].mean(1, keepdim=True)) / _LINK_SOFTNESS)
+        chosen = (soft - soft.detach() + (nodes[: near.shape[1]] < count)).flatten()
+        links = torch.stack([nodes.repeat_interleave(near.shape[1]), near.flatten()])
+        # A pair is present unless its edge and both of its possible links are absent.
+        pairs = undirected_pairs(torch.cat([edge_index, links], dim=1), len(z))
+        absent = weight.new_ones(pairs.shape[1])
+        for ends, values in ((edge_index, weight), (links, chosen), (links.flip(0), chosen)):
+            upward = (ends[0] < ends[1]).nonzero().flatten()
+            absent = absent * torch.ones_like(absent).index_add(
+                0, locate(pairs, ends[:, upward], len(z)), -values[upward]
+            )
+        return unordered_edges(pairs), (1 - absent).repeat(2)
+
+    return linked if count else cut
+
+
+class Agreements(NamedTuple):
+    diffused: Tensor  # for each node
+    agreement: Tensor  # for each edge, the cosine of its ends' diffused rows
+    heard: Tensor  # for each node, the sum of all its messages
+    without_edge: Tensor  # for each edge, the cosine m_uv · m_vu
+    scales: Tensor  # the mean and deviation of each of the two cosines, and the lower quartile of the first
+
 
 @reused
-def embedding(x: Tensor, rank: int) -> Tensor:
-    features = compact(x)
-    if isinstance(features, SparseMatrix):
-        documents = torch.bincount(features.pattern.col, minlength=x.shape[1])
-        features = features.scaled(cols=((1 + x.shape[0]) / (1 + documents)).log() + 1)
-    z = leading_components(scale_rows(features, inverse_power(row_norms(features), 1)), 2 * rank + 16)
-    z = z - z.mean(0)
-    return normalize(z @ torch.linalg.eigh(z.T @ z).eigenvectors[:, -rank:])
+def _scores_and_scales(z: Tensor, pairs: Tensor, scales: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    if pairs.shape[1] == 0:
+        return pairs[0].float(), scales
+    views = agreements(z, pairs, scales)
+    return _combined(views.agreement, views.without_edge, views.scales), views.scales
 
 
-def diffuse(z: Tensor, edge_index: Tensor, edge_weight: Tensor | None, step: float) -> Tensor:
-    """The unit rows of (I - step · D⁻¹A)⁻¹ z, by the first terms of its series."""
-    mean, diffused = mean_adjacency(edge_index, edge_weight, len(z)), z
-    for _ in range(_DIFFUSION_TERMS):
-        diffused = z.add(mean @ diffused, alpha=step)
-    return normalize(diffused)
+def _combined(agreement: Tensor, without_edge: Tensor, scales: Tensor) -> Tensor:
+    return (agreement - scales[0]) / scales[1] + (without_edge - scales[2]) / scales[3]
 
 
-def agreements(z: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Each node's diffused row, with their cosine on each edge; and all it has heard, with the cosine m_uv · m_vu.
-
-    The messages m_uv = unit(Z_u + 0.7 Σ_{w ≠ v} trust_wu m_wu) never turn back along their edge.
-    """
+def agreements(z: Tensor, pairs: Tensor, scales: Tensor | None = None) -> Agreements:
+    """The messages m_uv = unit(Z_u + 0.7 Σ_{w ≠ v} trust_wu m_wu) never turn back along their edge."""
     diffused = diffuse(z, unordered_edges(pairs), None, SCORING_STEP)
     agreement = row_products(diffused, diffused, pairs)
+    if scales is None:
+        (mean, spread), quartile = _moments(agreement), agreement.kthvalue(len(agreement) // 4 + 1).values
+    else:
+        mean, spread, _, _, quartile = scales = scales.to(z.device)
     # An edge is trusted in so far as it agrees better than the lowest quarter do.
-    level = standardised(agreement, agreement)
-    trust = _MESSAGE_WEIGHT * torch.sigmoid(2 * (level - level.kthvalue(len(level) // 4 + 1).values))[:, None]
+    trust = _MESSAGE_WEIGHT * torch.sigmoid(2 * (agreement - quartile) / spread)[:, None]
     heard, blocks = [z], list(zip(pairs.split(_BLOCK, dim=1), trust.split(_BLOCK), strict=True))
     for _ in range(_MESSAGE_ROUNDS):
         total = z.clone()
@@ -106,7 +167,12 @@ def agreements(z: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor
             total.index_add_(0, ends[1], forward.mul_(weight)).index_add_(0, ends[0], backward.mul_(weight))
         heard.append(total)
     without_edge = torch.cat([torch.linalg.vecdot(*_messages(heard, *block)) for block in blocks])
-    return diffused, agreement, normalize(heard[-1]), without_edge
+    scales = torch.stack([mean, spread, *_moments(without_edge), quartile]) if scales is None else scales
+    return Agreements(diffused, agreement, normalize(heard[-1]), without_edge, scales)
+
+
+def _moments(values: Tensor) -> tuple[Tensor, Tensor]:
+    return values.mean(), values.std(correction=0).clamp(min=1e-6)
 
 
 def _messages(heard: list[Tensor], ends: Tensor, trust: Tensor) -> tuple[Tensor, Tensor]:
@@ -128,8 +194,6 @@ def _linked(build_cut: Callable[[], Data], z: Tensor, count: int) -> Data:
     search = nearest if len(z) <= _EXACT_SEARCH_NODES else approximately_nearest
     found = search(diffuse(z, unordered_edges(pairs), None, LINKING_STEP), count)
     links = torch.stack([torch.arange(len(z), device=z.device).repeat_interleave(found.shape[1]), found.flatten()])
-    return with_pairs(cut, undirected_pairs(torch.cat([pairs, links], dim=1), len(z)))
-
-
-def standardised(values: Tensor, reference: Tensor) -> Tensor:
-    return (values - reference.mean()) / reference.std(correction=0).clamp(min=1e-6)
+    links = undirected_pairs(links, len(z))
+    added = unordered_edges(links[:, locate(pairs, links, len(z)) < 0])
+    return edited(cut, torch.ones_like(cut.edge_index[0], dtype=torch.bool), added)

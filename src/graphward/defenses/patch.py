@@ -33,6 +33,15 @@ class Patch:
         """The paper's patch vector p."""
         return index_to_mask(self.anchors.cpu(), self.num_nodes)
 
+    def extended(self, num_nodes: int) -> "Patch":
+        """The same anchors in a graph that has new nodes after the known ones."""
+        if num_nodes < self.num_nodes:
+            raise GraphwardError(
+                f"This patch names nodes of a graph of {self.num_nodes:,}, and this graph has {num_nodes:,}. "
+                "Keep the known nodes in their order, and add new ones after them."
+            )
+        return self if num_nodes == self.num_nodes else Patch(self.anchors, num_nodes)
+
     def apply(self, data: Data, node: int) -> Data:
         """A shallow copy without the edges between `node` and the anchors. It serves to classify that node alone."""
         if data.num_nodes != self.num_nodes:

@@ -1,4 +1,4 @@
-"""The one routine behind every `auto` setting."""
+"""The one rule behind every `auto` setting. It sees a graph and its validation labels, and nothing of any attack."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,8 +14,8 @@ from graphward.support.progress import progress
 
 # A candidate is "not measurably worse" within this many standard errors of the best one.
 _TOLERATED_ERRORS = 0.5
-# A real model misses the removed edges in training more than the linear judge does. With all the credit, it overcleans.
-_CREDIT_BEFORE_TRAINING = 0.5
+# A real model misses the removed edges more than the linear judge does. With all of the credit, it overcleans.
+_UNLABELLED_CREDIT = 0.5
 
 
 @dataclass(frozen=True)
@@ -23,38 +23,43 @@ class Candidate:
     """One way to purify a graph. The graph is built on demand, so that a search holds one at a time."""
 
     build: Callable[[], Data]
-    settings: dict[str, Any] = field(default_factory=dict)  # for the record
+    settings: dict[str, Any] = field(default_factory=dict)  # for the record; those that name attributes are kept
     strength: float = 0  # how hard it cleans, in any unit
     scores: Tensor | None = None  # for each pair of the input, low if suspect
+    least_cost: float = 0  # the validation score that it is assumed to cost a clean graph, whatever is measured
+    learned: dict[str, Any] = field(default_factory=dict)  # further attributes that repeat it on another graph
 
 
-def select(candidates: Sequence[Candidate], judge: Callable[[Data], Verdict]) -> Candidate:
-    """The candidate with the lowest validation loss, or one that is not measurably worse and is safer.
+def select(candidates: Sequence[Candidate], judge: Callable[[Data], Verdict], tolerance: float) -> int:
+    """The place of the candidate that validation favours, or of a stronger one that costs at most `tolerance`.
 
-    Before training the safer one is the mildest, which leaves a clean graph alone. With frozen weights an attack is
-    likely to aim at test nodes, and to be partly unseen, so it is the strongest.
+    Validation nodes do not show an attack on other nodes, or one still to come. The tolerance insures against those.
     """
     verdicts = [judge(candidate.build()) for candidate in progress(candidates, "Choosing settings")]
-    losses, on_val, on_unlabelled = map(torch.stack, list(zip(*verdicts, strict=True))[:3])
-    mildest = min(range(len(candidates)), key=lambda index: (candidates[index].strength, losses[index].mean()))
+    losses, on_val, on_unlabelled = map(torch.stack, zip(*verdicts, strict=True))
+    measured = losses.mean(1).tolist()
+    mildest = min(range(len(candidates)), key=lambda index: (candidates[index].strength, measured[index]))
     credit = _unseen_benefit(on_val[mildest] - on_val, on_unlabelled[mildest] - on_unlabelled)
-    losses = losses - (1 if verdicts[0].frozen else _CREDIT_BEFORE_TRAINING) * credit[:, None]
+    favoured = _best_unless_by_chance(losses - _UNLABELLED_CREDIT * credit[:, None], mildest)
+    affordable = [
+        index
+        for index, candidate in enumerate(candidates)
+        if candidate.strength > candidates[favoured].strength
+        and round(max(measured[index] - min(measured), candidate.least_cost), 9) <= tolerance > 0
+    ]
+    return max(affordable, key=lambda index: (candidates[index].strength, -measured[index]), default=favoured)
 
-    means = losses.mean(1)
-    best = int(means.argmin())
-    excess = losses - losses[best]
-    close = excess.mean(1) <= _TOLERATED_ERRORS * excess.std(1, correction=0) / math.sqrt(losses.shape[1])
-    if verdicts[0].frozen:
-        best = max(close.nonzero().flatten().tolist(), key=lambda index: (candidates[index].strength, -means[index]))
-    elif close[mildest]:
-        best = mildest
-    return candidates[best]
+
+def _best_unless_by_chance(losses: Tensor, mildest: int) -> int:
+    """The row of lowest mean, or the mildest if that is not measurably worse."""
+    best = int(losses.mean(1).argmin())
+    excess = losses[mildest] - losses[best]
+    return mildest if excess.mean() <= _TOLERATED_ERRORS * excess.std(correction=0) / math.sqrt(len(excess)) else best
 
 
 def _unseen_benefit(on_val: Tensor, on_unlabelled: Tensor) -> Tensor:
-    """An attack aimed at test nodes spares the validation nodes, whose loss then argues for no cleaning at all.
+    """How much more a cleaning moves the unlabelled nodes towards their own features than the validation nodes.
 
-    It shows without labels: cleaning brings the other nodes' predictions closer to their features than it does
-    those of validation nodes. That gap is credited to the candidate.
+    Such a gap is the sign of bad edges that spare the validation nodes, and it needs no label.
     """
     return (on_unlabelled.mean(1) - on_val.mean(1)).nan_to_num().clamp(min=0)  # every node may have a label

@@ -3,24 +3,27 @@
 import copy
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from graphward.defenses.base import Defense, Purified
+from graphward.defenses.base import Defense, NoDefense
 from graphward.defenses.judges import Judge, RetrainingJudge
 from graphward.defenses.selection import Candidate
+from graphward.defenses.stand_ins import StandIn, stand_in
 from graphward.graph.adjacency import adjacency
-from graphward.graph.edges import keep_edges
+from graphward.graph.edges import keep_edges, locate, pairs_of
 from graphward.graph.factored import FactoredAdjacency, factors_of, propagation, with_factors
-from graphward.graph.labels import hide_test_labels
 from graphward.graph.undirected import leading_eigenpairs, mirrored, undirected_edges
-from graphward.support.cache import NO_CACHE, Cache
+from graphward.support.cache import Cache
 from graphward.support.errors import GraphwardError, check_count, check_number
 from graphward.support.memory import require_memory
 
 AUTO_RANKS = (5, 10, 15, 50, 100, 200)
+_LEAST_COST = 0.03  # a truncation discards much of a sparse graph, even where few validation nodes show it
+_FULL_RANK = 2**62  # of any later graph too
 _BLOCK_ENTRIES = 2**22
 
 
@@ -30,6 +33,8 @@ class SVD(Defense):
 
     Models that take factors run on the whole approximation; the others, and the record's counts, on those edges.
     """
+
+    sets_weights: ClassVar[bool] = True
 
     rank: int | str = "auto"
     cutoff: float = 0.1
@@ -44,19 +49,16 @@ class SVD(Defense):
 
     def check(self, data: Data, inserted: int = 0) -> None:
         super().check(data, inserted)
-        if self.rank not in ("auto", data.num_nodes):
+        if self.choice_ is None and self.rank not in ("auto", data.num_nodes):
             require_rank(int(self.rank), data)
 
-    def purify(self, data: Data, judge: Judge | None = None, cache: Cache = NO_CACHE) -> Purified:
-        self.check(data)
-        if judge is None and self.auto_settings():
-            judge = _FactorJudge(hide_test_labels(data))
-        return super().purify(data, judge, cache)
+    def judge(self, data: Data) -> Judge:
+        return _FactorJudge(data)
 
     def candidates(self, data: Data, cache: Cache) -> list[Candidate]:
         nodes = data.num_nodes
-        untouched = Candidate(lambda: data, {"rank": nodes}, -nodes)
-        if self.rank == nodes:
+        untouched = Candidate(lambda: data, {"rank": nodes}, -nodes, learned={"rank": _FULL_RANK})
+        if self.rank != "auto" and int(self.rank) >= nodes:
             return [untouched]
         ranks = [rank for rank in AUTO_RANKS if rank < nodes] if self.rank == "auto" else [int(self.rank)]
         values, vectors = leading_eigenpairs(adjacency(*undirected_edges(data), nodes), max(ranks, default=1))
@@ -66,8 +68,25 @@ class SVD(Defense):
             factors = FactoredAdjacency((kept * values[:rank], kept.T))
             return with_factors(data, factors, *mirrored(*_heavy_pairs(values[:rank], kept, self.cutoff)))
 
-        truncated = [Candidate(partial(build, rank), {"rank": rank, "cutoff": self.cutoff}, -rank) for rank in ranks]
+        truncated = [
+            Candidate(partial(build, rank), {"rank": rank, "cutoff": self.cutoff}, -rank, least_cost=_LEAST_COST)
+            for rank in ranks
+        ]
         return [*truncated, untouched] if self.rank == "auto" else truncated
+
+
+@stand_in.register
+def _(defense: SVD, clean: Data) -> StandIn:
+    """The plain graph, with each flip weighted by how much of its ends the truncation keeps."""
+    nodes, pairs = clean.num_nodes, pairs_of(clean)
+    if int(defense.rank) >= nodes:
+        return stand_in(NoDefense(), clean)
+    kept = leading_eigenpairs(adjacency(*undirected_edges(clean), nodes), int(defense.rank))[1].norm(dim=1)
+
+    def damped(edge_index: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+        return edge_index, torch.lerp((locate(pairs, edge_index, nodes) >= 0).float(), weight, kept[edge_index].mean(0))
+
+    return damped
 
 
 class _FactorJudge(RetrainingJudge):

@@ -5,17 +5,21 @@ J is the similarity of node features and M = (I - αA)^-1. Removing edge (k, l) 
 """
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
 from graphward.defenses.edge_filter import EdgeFilter, Scoring
+from graphward.defenses.selection import Candidate
+from graphward.graph.adjacency import adjacency
+from graphward.graph.edges import both_directions, pairs_of
 from graphward.graph.features import node_features
 from graphward.graph.global_homophily import EdgeHomophily
 from graphward.graph.labels import edge_homophily, has_split, homophily_above_chance, labelled_ends
-from graphward.graph.similarity import SIMILARITIES, Jaccard, feature_similarity
+from graphward.graph.similarity import SIMILARITIES, Jaccard, all_similarities, feature_similarity
+from graphward.graph.walks import Walks
 from graphward.support.cache import NO_CACHE, Arrays, Cache
 from graphward.support.errors import GraphwardError, check_choice, check_count, check_number
 from graphward.support.fingerprint import code_digest
@@ -67,6 +71,20 @@ class Talos(EdgeFilter):
         homophily = _known_homophily(data, pairs, scores[0])
         shared = {"similarity": similarity.name, "solver": solver, "known_homophily": homophily}
         return [({"alpha": alpha, **shared}, row) for alpha, row in zip(alphas, scores, strict=True)]
+
+    def candidates(self, data: Data, cache: Cache) -> list[Candidate]:
+        # Both solvers give the same scores, and a later graph may be too large for this one's.
+        return [
+            replace(each, learned=each.learned | {"solver": self.solver}) for each in super().candidates(data, cache)
+        ]
+
+    def all_pair_scores(self, clean: Data) -> Tensor:
+        """M J M, and for a new edge the walks that it opens between its own ends."""
+        matrix = adjacency(both_directions(pairs_of(clean), clean.num_nodes), None, clean.num_nodes)
+        walks = Walks(matrix, [float(self.alpha)])
+        scores = walks(walks(all_similarities(node_features(clean), self.similarity))[0].T.contiguous())[0]
+        own = scores.diagonal() * float(self.alpha) / walks.radius
+        return scores + (own[:, None] + own) * (1 - matrix.to_dense())
 
     def _solver(self, nodes: int, edges: int) -> str:
         work = nodes * (nodes + edges)

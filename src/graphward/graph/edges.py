@@ -27,6 +27,11 @@ def pair_keys(edge_index: Tensor, num_nodes: int) -> Tensor:
     return torch.minimum(source, target).mul_(num_nodes - 1).add_(source).add_(target)
 
 
+def arc_keys(edge_index: Tensor, num_nodes: int) -> Tensor:
+    """One integer for each column, which tells (u, v) from (v, u)."""
+    return edge_index[1].long().add(edge_index[0].long(), alpha=num_nodes)
+
+
 def pairs_from_keys(keys: Tensor, num_nodes: int) -> Tensor:
     pairs = keys.new_empty(2, len(keys))
     torch.sub(keys, torch.div(keys, num_nodes, rounding_mode="trunc", out=pairs[0]), alpha=num_nodes, out=pairs[1])
@@ -74,7 +79,11 @@ def unordered_edges(pairs: Tensor) -> Tensor:
 
 def locate(pairs: Tensor, edge_index: Tensor, num_nodes: int) -> Tensor:
     """For each column of `edge_index`, its position among the sorted `pairs`, or -1."""
-    known, wanted = pair_keys(pairs, num_nodes), pair_keys(edge_index, num_nodes)
+    return positions(pair_keys(pairs, num_nodes), pair_keys(edge_index, num_nodes))
+
+
+def positions(known: Tensor, wanted: Tensor) -> Tensor:
+    """For each of `wanted`, its position among the sorted `known`, or -1."""
     if len(known) == 0:
         return torch.full_like(wanted, -1)
     if len(known) > _CACHED_KEYS:
@@ -121,27 +130,74 @@ def keep_edges(data: Data, keep: Tensor) -> Data:
     return kept
 
 
-def with_pairs(data: Data, pairs: Tensor) -> Data:
-    """A shallow copy whose edges are `pairs`, both ways. New edges get weight 1, and 0 in other tensors."""
-    edge_index = both_directions(pairs, data.num_nodes)
+def with_edge_index(data: Data, edge_index: Tensor, column: Tensor | None = None) -> Data:
+    """A shallow copy with other edges. Each takes the attributes of its `column` in `data`, by default its own.
+
+    A new edge, whose column is -1, gets weight 1 and 0 in other tensors.
+    """
     changed = copy.copy(data)
     changed.num_nodes = data.num_nodes
     changed.edge_index = edge_index
-    if keys := edge_attributes(data):
-        column = _columns_of(data, edge_index)
-        for key in keys:
-            values = data[key]
-            if isinstance(values, Tensor):
-                fresh = values.new_full((1, *values.shape[1:]), 1 if key == "edge_weight" else 0)
-                changed[key] = torch.cat([values, fresh])[column]
-            else:
-                changed[key] = [values[old] if old >= 0 else None for old in column.tolist()]
+    for key in edge_attributes(data):
+        column = _columns_of(data, edge_index) if column is None else column
+        values = data[key]
+        if isinstance(values, Tensor):
+            fresh = values.new_full((1, *values.shape[1:]), 1 if key == "edge_weight" else 0)
+            changed[key] = torch.cat([values, fresh])[column]
+        else:
+            changed[key] = [values[old] if old >= 0 else None for old in column.tolist()]
     return changed
+
+
+def with_pairs(data: Data, pairs: Tensor) -> Data:
+    """A shallow copy whose edges are `pairs`, both ways."""
+    return with_edge_index(data, both_directions(pairs, data.num_nodes))
+
+
+def edited(data: Data, keep: Tensor, added: Tensor) -> Data:
+    """A shallow copy with the columns that the mask `keep` selects and the `added` ones, by source and then target."""
+    nodes = data.num_nodes
+    keys = torch.cat([arc_keys(data.edge_index, nodes)[keep], arc_keys(added, nodes)])
+    if not edge_attributes(data):
+        return with_edge_index(data, pairs_from_keys(sorted_in_place(keys), nodes))
+    order = ascending_order(keys, nodes**2)
+    column = torch.cat([keep.nonzero().flatten(), torch.full_like(added[0], -1)])
+    return with_edge_index(data, pairs_from_keys(keys[order], nodes), column[order])
+
+
+def flipped(data: Data, flips: Tensor, directed: bool = False) -> Data:
+    """A shallow copy in which each flip is inserted if absent and deleted if present. No other edge changes.
+
+    A flip is an unordered pair, which stands for both directions; or with `directed`, one edge from source to target.
+    """
+    keys_of, flips = arc_keys if directed else pair_keys, flips.to(data.edge_index.device)
+    wanted, order = keys_of(flips, data.num_nodes).sort()
+    position = positions(wanted, keys_of(data.edge_index, data.num_nodes))
+    absent = torch.ones_like(wanted, dtype=torch.bool).index_fill_(0, position[position >= 0], False)
+    added = flips[:, order[absent]]
+    return edited(data, position < 0, added if directed else unordered_edges(added))
+
+
+def arcs_of(data: Data) -> Tensor:
+    """The distinct directed edges, sorted, without loops."""
+    edges = data.edge_index
+    keys = arc_keys(edges, data.num_nodes)[edges[0] != edges[1]]
+    return pairs_from_keys(sorted_in_place(keys).unique_consecutive(), data.num_nodes)
+
+
+def is_directed(data: Data) -> bool:
+    """Whether some edge lacks its reverse."""
+    return arcs_of(data).shape[1] < 2 * pairs_of(data).shape[1]
+
+
+def is_simple(data: Data) -> bool:
+    """Whether the pairs say all: no edge is one-way, repeated or a loop, and none has a weight or attribute."""
+    return not edge_attributes(data) and data.num_edges == arcs_of(data).shape[1] == 2 * pairs_of(data).shape[1]
 
 
 def _columns_of(data: Data, edge_index: Tensor) -> Tensor:
     """Where each edge stands in `data`: in its own direction if it is there, else reversed, else -1."""
-    stored, order = (data.edge_index[0] * data.num_nodes + data.edge_index[1]).sort(stable=True)
+    stored, order = arc_keys(data.edge_index, data.num_nodes).sort(stable=True)
     column = torch.full_like(edge_index[0], -1)
     for source, target in (edge_index.flip(0), edge_index) if len(stored) else ():
         wanted = source * data.num_nodes + target

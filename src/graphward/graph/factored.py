@@ -10,6 +10,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from graphward.graph.adjacency import gcn_adjacency
+from graphward.graph.edges import with_edge_index
 from graphward.graph.sparse import SparseMatrix
 
 # Negative entries can bring a row sum to zero or below, where the normalisation would explode.
@@ -59,12 +60,11 @@ def propagation(graph: Graph, edge_weight: Tensor | None, num_nodes: int) -> Spa
 
 
 def with_weighted_edges(data: Data, edge_index: Tensor, edge_weight: Tensor) -> Data:
-    """A shallow copy with a new graph on the same nodes. What described the old edges is dropped."""
+    """A shallow copy with a new graph on the same nodes. An edge that it had before keeps its other attributes."""
     changed = copy.copy(data)
-    changed.num_nodes = data.num_nodes
-    for key in {*data.edge_attrs(), "factored"} - {*data.node_attrs()}:
-        del changed[key]
-    changed.edge_index, changed.edge_weight = edge_index, edge_weight
+    del changed["factored"], changed["edge_weight"]
+    changed = with_edge_index(changed, edge_index)
+    changed.edge_weight = edge_weight
     return changed
 
 

@@ -6,6 +6,7 @@ from torch_geometric.data import Data
 
 from graphward.graph.reuse import reused
 from graphward.graph.sparse import SparseMatrix
+from graphward.support.errors import GraphwardError
 
 Matrix = Tensor | SparseMatrix
 
@@ -17,14 +18,21 @@ def node_features(data: Data) -> Tensor:
     """`data.x` in single precision. A graph without features gets a sparse identity."""
     if data.get("x") is not None:
         return data.x.float()
-    return _identity(data.num_nodes, data.edge_index.device)
+    return one_hot_nodes(data.num_nodes, data.num_nodes, data.edge_index.device)
 
 
 @reused
-def _identity(size: int, device: torch.device) -> Tensor:
-    diagonal = torch.arange(size, device=device).expand(2, -1)
-    ones = torch.ones(size, device=device)
-    return torch.sparse_coo_tensor(diagonal, ones, (size, size), is_coalesced=True, check_invariants=False)
+def one_hot_nodes(nodes: int, width: int, device: torch.device) -> Tensor:
+    """A sparse identity. The nodes beyond `width` are new, and have no feature."""
+    diagonal = torch.arange(min(nodes, width), device=device).expand(2, -1)
+    ones = torch.ones(diagonal.shape[1], device=device)
+    return torch.sparse_coo_tensor(diagonal, ones, (nodes, width), is_coalesced=True, check_invariants=False)
+
+
+@reused
+def require_finite(x: Tensor) -> None:
+    if not x.sum().isfinite() and not x.to_dense().isfinite().all():
+        raise GraphwardError("The features hold NaN or infinity. Fill those values in first.")
 
 
 @reused
@@ -51,12 +59,17 @@ def scale_rows(x: Matrix, scale: Tensor) -> Matrix:
     return x.scaled(scale) if isinstance(x, SparseMatrix) else x * scale[:, None]
 
 
-def leading_components(x: Matrix, rank: int) -> Tensor:
-    """The rows of x in an orthonormal basis of about its `rank` leading directions, by subspace iteration."""
+def leading_directions(x: Matrix, rank: int) -> Tensor:
+    """An orthonormal basis of about the `rank` leading directions of x's rows, by subspace iteration."""
     device = x.values.device if isinstance(x, SparseMatrix) else x.device
     if x.shape[1] <= rank:
-        return x.to_dense()
+        return torch.eye(x.shape[1], device=device)
     basis = torch.randn(x.shape[1], rank, generator=torch.Generator().manual_seed(0)).to(device)
     for _ in range(3):
         basis = torch.linalg.qr(x.T @ (x @ basis)).Q
-    return x @ basis
+    return basis
+
+
+def leading_components(x: Matrix, rank: int) -> Tensor:
+    """The rows of x in that basis."""
+    return x.to_dense() if x.shape[1] <= rank else x @ leading_directions(x, rank)

@@ -35,6 +35,22 @@ def hide_test_labels(data: Data) -> Data:
     return hidden
 
 
+def without_labels(data: Data) -> Data:
+    """A shallow copy that holds the graph alone."""
+    bare = copy.copy(data)
+    bare.num_nodes = data.num_nodes
+    del bare["y"], bare["train_mask"], bare["val_mask"], bare["test_mask"]
+    return bare
+
+
+def held_out(data: Data) -> Tensor:
+    """The test mask. Without one, every node that is not marked for training or validation."""
+    if data.get("test_mask") is not None:
+        return data.test_mask
+    everyone = torch.ones(data.num_nodes, dtype=torch.bool, device=data.edge_index.device)
+    return ~(data.train_mask | data.val_mask) if has_split(data) else everyone
+
+
 def class_count(data: Data) -> int:
     """Counted on training and validation nodes, so that test labels cannot shape a model."""
     return int(hide_test_labels(data).y.max()) + 1

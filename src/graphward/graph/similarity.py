@@ -99,6 +99,11 @@ def feature_similarity(x: Tensor, kind: str = "auto") -> Cosine | Jaccard:
     return jaccard
 
 
+def all_similarities(x: Tensor, kind: str) -> Tensor:
+    """n x n."""
+    return feature_similarity(x, kind).columns(torch.arange(x.shape[0], device=x.device))
+
+
 def pair_products(x: Matrix, pairs: Tensor) -> Tensor:
     """x_u · x_v for each column (u, v) of `pairs`, which may come in any order."""
     nodes, width = x.shape

@@ -1,5 +1,49 @@
-"""Models are built as `Model(in_channels, out_channels, ...)` and map (x, edge_index, edge_weight) to logits."""
+"""Graph neural networks. Each is built from `in_channels` and `out_channels`, and maps a graph to logits."""
 
-from graphward.support.exports import export_lazily
+from graphward.models.appnp import APPNP
+from graphward.models.deeprobust import (
+    DeepRobustGCN,
+    DeepRobustMedianGCN,
+    DeepRobustProGNN,
+    DeepRobustRobustGCN,
+    DeepRobustSimPGCN,
+)
+from graphward.models.elastic import ElasticGNN
+from graphward.models.gat import GAT
+from graphward.models.gcn import GCN
+from graphward.models.gnnguard import GNNGuard
+from graphward.models.grand import GRAND
+from graphward.models.linear_gcn import LinearGCN
+from graphward.models.mediangcn import MedianGCN
+from graphward.models.midgcn import MidGCN
+from graphward.models.mlp import MLP
+from graphward.models.prognn import ProGNN
+from graphward.models.robustgcn import RobustGCN
+from graphward.models.sage import SAGE
+from graphward.models.sgc import SGC
+from graphward.models.softmedian import SoftMedian
+from graphward.models.softmedoid import SoftMedoid
 
-__getattr__, __dir__ = export_lazily(__name__)
+__all__ = [
+    "APPNP",
+    "GAT",
+    "GCN",
+    "GRAND",
+    "MLP",
+    "SAGE",
+    "SGC",
+    "DeepRobustGCN",
+    "DeepRobustMedianGCN",
+    "DeepRobustProGNN",
+    "DeepRobustRobustGCN",
+    "DeepRobustSimPGCN",
+    "ElasticGNN",
+    "GNNGuard",
+    "LinearGCN",
+    "MedianGCN",
+    "MidGCN",
+    "ProGNN",
+    "RobustGCN",
+    "SoftMedian",
+    "SoftMedoid",
+]

@@ -15,7 +15,7 @@ from graphward.graph.features import node_features
 from graphward.graph.randomness import seeded
 from graphward.graph.sparse import SparseMatrix
 from graphward.graph.undirected import to_scipy
-from graphward.support.errors import GraphwardError, check_count, check_number
+from graphward.support.errors import GraphwardError, NoGradientError, check_count, check_number
 from graphward.support.fingerprint import digest
 from graphward.support.memory import require_memory
 
@@ -25,6 +25,7 @@ class DeepRobustModel(nn.Module, ABC):
 
     hops = None
     reads_edge_weights = True  # it cannot be tried before it is trained, so one that does not says so itself
+    has_state_dict = False
     name: ClassVar[str]
     matrices: ClassVar[int] = 0  # of n x n entries, held at once
 
@@ -52,9 +53,7 @@ class DeepRobustModel(nn.Module, ABC):
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
         if edge_weight is not None and edge_weight.requires_grad:
-            raise GraphwardError(
-                f"model=deeprobust/{self.name} gives no gradient in the edges. Set attack.adaptive=false."
-            )
+            raise NoGradientError(f"model=deeprobust/{self.name} gives no gradient in the edges.")
         with seeded(0), contained(0):
             return self._predict(*self._matrices(x, edge_index, edge_weight)).detach().to(x.device)
 

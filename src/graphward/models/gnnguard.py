@@ -66,6 +66,7 @@ class GNNGuard(nn.Module):
     """
 
     has_fixed_stem = True
+    takes_sparse_features = True
 
     def __init__(
         self,

@@ -15,6 +15,7 @@ from graphward.support.errors import check_count, check_flag, check_number
 
 class MidGCN(nn.Module):
     hops = 4
+    takes_sparse_features = True
 
     def __init__(
         self,

@@ -23,6 +23,7 @@ class ProGNN(nn.Module):
     """Keeps the correction T - A, and adds it to whichever graph it is given: later flips land on T as they are."""
 
     hops = None
+    knows_nodes = True  # the correction is by node number, so new nodes come after those that it learned on
 
     def __init__(
         self,
@@ -61,11 +62,13 @@ class ProGNN(nn.Module):
         require_memory(4 * _MATRICES * data.num_nodes**2, f"model=prognn on {data.num_nodes:,} nodes", instead)
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
-        if self.correction.dim() and len(self.correction) != len(x):
+        new = len(x) - len(self.correction) if self.correction.dim() else 0
+        if new < 0:
             raise GraphwardError(
                 f"model=prognn learned a graph of {len(self.correction):,} nodes and cannot run on one of {len(x):,}."
             )
-        graph = adjacency(edge_index, edge_weight, len(x)).to_dense() + self.correction
+        correction = nn.functional.pad(self.correction, (0, new, 0, new)) if new else self.correction
+        graph = adjacency(edge_index, edge_weight, len(x)).to_dense() + correction
         # From torch 2.14 `clamp` has no gradient at its bounds, which is where unchanged pairs lie.
         graph = torch.where((graph < 0) | (graph > 1), graph.detach().clamp(0, 1), graph)
         return self.gcn(x, FactoredAdjacency((graph,)))

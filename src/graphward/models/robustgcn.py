@@ -32,6 +32,7 @@ class RobustGCN(nn.Module):
     """Samples its logits in training, and gives their mean in evaluation."""
 
     hops = 2
+    takes_sparse_features = True
 
     def __init__(
         self,

@@ -14,6 +14,8 @@ class LayerStack(nn.Module):
     Without input dropout, the first layer must not depend on the training mode.
     """
 
+    takes_sparse_features = True
+
     def __init__(
         self, layers: Iterable[nn.Module], dropout: float, input_dropout: float = 0, activation: nn.Module | None = None
     ) -> None:

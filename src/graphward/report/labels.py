@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from graphward.experiment.cell import Settings
+from graphward.runs.cell import Settings
 from graphward.support.fingerprint import digest
 
 _LONGEST = 48

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from graphward.experiment.cell import Settings
 from graphward.report.labels import distinct_labels, key_of
 from graphward.report.runs import Run
+from graphward.runs.cell import Settings
 
 
 class Row(NamedTuple):
@@ -66,6 +66,7 @@ def rows_of(runs: Sequence[Run]) -> list[Row]:
     keyed = []
     for run in runs:
         graph = run.record["graph"]["digest"] if run.ok else digests.get(key := key_of(run.graph), key)
+        graph += " inductive" * (run.graph["inductive"] is True)
         graphs.setdefault(graph, run.graph)
         row = Row(run.metric, graph)
         if run.attack:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from graphward.experiment.cell import STRENGTHS, Settings, cell_settings, flatten, is_clean, strength
-from graphward.experiment.record import FILE_NAME, FORMAT, Record, headline, read_record
+from graphward.runs.cell import STRENGTHS, Settings, cell_settings, flatten, is_clean, strength
+from graphward.runs.record import FILE_NAME, FORMAT, Record, headline, read_record
 from graphward.support.errors import GraphwardError
 
 # These say how often, or with what beside it, a cell was measured, and not what was measured.
@@ -84,10 +84,12 @@ def _run(record: Record, path: Path) -> Run:
         rest.pop(key, None)
     graph = {group: methods[group] for group in ("dataset", "split")}
     graph |= flatten({group: rest.pop(group) for group in ("dataset", "split")})
+    graph["inductive"] = rest.pop("inductive", False)
     attack: Settings = {}
     if not is_clean(methods, config):
-        own = {key: value for key, value in rest.pop("attack").items() if key not in STRENGTHS}
+        own = {key: value for key, value in rest.pop("attack").items() if key not in (*STRENGTHS, "risk")}
         attack = {"attack": methods["attack"], "threat": rest.pop("threat"), **flatten(own, "attack.")}
+        attack |= {"rate_of": rest.pop("rate_of", "edges")}
     defenses = tuple(name for group, name in sorted(methods.items()) if group.startswith("defense") and name != "none")
     victim = Victim(defenses, methods["model"])
     return Run(record, path, graph, attack, strength(config) if attack else 0, metric, victim, flatten(rest))

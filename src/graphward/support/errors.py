@@ -11,6 +11,10 @@ class GraphwardError(ValueError):
     """A mistake in a setting or a file. The commands print its message without a traceback."""
 
 
+class NoGradientError(GraphwardError):
+    """A gradient attack cannot see through this model or defense. An audit goes on with its other attacks."""
+
+
 def check_number(key: str, value: Any, low: float = 0, high: float = math.inf, *, ends: str = "[)") -> float:
     """Return `value` if it lies between `low` and `high`; `ends` says which ends count, as in "[)" or "(]"."""
     if isinstance(value, Real) and not isinstance(value, bool):

@@ -2,9 +2,11 @@
 
 import ast
 import hashlib
+import inspect
 import json
 import sys
-from functools import cache
+from collections.abc import Mapping
+from functools import cache, partial
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
@@ -14,10 +16,11 @@ import numpy as np
 
 def digest(*parts: Any) -> str:
     """A hex digest of JSON values, NumPy arrays and tensors, nested in any way."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=_describe).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=describe).encode()).hexdigest()[:32]
 
 
-def _describe(value: Any) -> Any:
+def describe(value: Any) -> Any:
+    """An array as JSON values, which have the same digest as the array."""
     if isinstance(value, Path):
         return str(value)
     if hasattr(value, "detach"):
@@ -43,9 +46,30 @@ def _modules_behind(method: Any) -> list[str]:
     return [method.__module__, *(name for name in bases if name.startswith("graphward."))]
 
 
-def method_identity(method: Any) -> tuple[str, str, str]:
-    """The class, attributes and code of an attack or defense, whether or not it is a dataclass."""
-    return type(method).__qualname__, repr(sorted(vars(method).items())), code_digest(type(method))
+def identity(value: Any) -> Any:
+    """What `digest` takes, for a method or its settings: the class, attributes and code, and a model's weights."""
+    if isinstance(value, str | int | float | None | np.ndarray) or hasattr(value, "detach"):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): identity(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [identity(each) for each in value]
+    if isinstance(value, partial):
+        return identity([value.func, value.args, value.keywords])
+    if inspect.isclass(value):
+        return value.__qualname__, code_digest(value)
+    if inspect.isfunction(value):
+        # Two lambdas of one file differ in their place, and two closures in what they hold.
+        held = [repr(cell.cell_contents) for cell in value.__closure__ or ()]
+        return value.__qualname__, value.__code__.co_firstlineno, held, code_digest(value)
+    if hasattr(value, "named_modules"):
+        settings = [{key: each for key, each in vars(layer).items() if _is_setting(each)} for layer in value.modules()]
+        return identity([type(value), repr(value), settings, value.state_dict()])
+    return identity([type(value), vars(value)]) if hasattr(value, "__dict__") else repr(value)
+
+
+def _is_setting(value: Any) -> bool:
+    return isinstance(value, str | int | float)
 
 
 @cache

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from graphward.training.evaluation import accuracy, predict
+from graphward.training.inference import accuracy, predict
 from graphward.training.recipe import Recipe
 
 if TYPE_CHECKING:

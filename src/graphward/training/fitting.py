@@ -4,17 +4,16 @@ import logging
 import signal
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
+import torch
 from pytorch_lightning import Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 from torch import nn
 from torch_geometric.data import Data
-from torch_geometric.nn import MessagePassing
 
 from graphward.graph.features import node_features
 from graphward.graph.labels import class_count, hide_test_labels, require_split
@@ -24,12 +23,13 @@ from graphward.models.deeprobust import DeepRobustModel
 from graphward.models.prognn import ProGNN
 from graphward.support.errors import GraphwardError
 from graphward.support.progress import progress
-from graphward.training.module import Epoch, NodeClassifier
+from graphward.training.factory import Fit, ModelFactory, build
+from graphward.training.inference import require_weights_read, switch_off_caches
+from graphward.training.module import NodeClassifier
+from graphward.training.own_hooks import fit_by_own_hooks, has_own_hooks
 from graphward.training.prognn import GraphLearner
 from graphward.training.recipe import Recipe
 from graphward.training.self_training import SelfTrainer
-
-ModelFactory = Callable[..., nn.Module]
 
 # Models that gradient descent on a loss does not train alone.
 _STRATEGIES: dict[type, type[NodeClassifier]] = {ProGNN: GraphLearner, DeepRobustModel: SelfTrainer}
@@ -37,17 +37,11 @@ _STRATEGIES: dict[type, type[NodeClassifier]] = {ProGNN: GraphLearner, DeepRobus
 _DEFAULT_SETTINGS = {
     "devices": 1,
     "logger": False,
+    "num_sanity_val_steps": 0,
     "enable_checkpointing": False,
     "enable_progress_bar": False,
     "enable_model_summary": False,
 }
-
-
-@dataclass(frozen=True)
-class Fit:
-    model: nn.Module
-    history: list[Epoch]
-    best_epoch: int
 
 
 def fit(
@@ -57,28 +51,31 @@ def fit(
     *,
     seed: int = 0,
     trainer: Mapping[str, Any] | None = None,
+    weights_matter: bool = True,
 ) -> Fit:
     """Build `make_model(in_channels=, out_channels=)` and train it. `trainer` holds Lightning's settings.
 
+    With `weights_matter`, a model that ignores the graph's edge weights is refused.
     The model comes back in evaluation mode, on the device of `data`.
     """
     require_split(data, "Training")
-    recipe = recipe or Recipe()
-    with seeded(seed), fixed_inputs(), lightning_trainer(trainer or {}, data) as lightning:
-        model = make_model(in_channels=node_features(data).shape[1], out_channels=class_count(data))
-        _prepare(model, data)
-        module = _strategy(model)(model, data, recipe)
-        with progress(range(module.steps), "Training", unit="epoch") as epochs:
-            lightning.fit(module, epochs)
-    return Fit(model.to(data.edge_index.device), module.history, module.best_epoch)
-
-
-def _prepare(model: Any, data: Data) -> None:
-    if hasattr(model, "check"):
-        model.check(hide_test_labels(data))
-    for layer in model.modules():
-        if isinstance(layer, MessagePassing) and getattr(layer, "cached", False):
-            layer.cached = False  # it would answer with the training graph whichever graph it is given
+    recipe, data = recipe or Recipe(), hide_test_labels(data)
+    with seeded(seed), fixed_inputs():
+        model = build(make_model, node_features(data).shape[1], class_count(data))
+        if hasattr(model, "check"):
+            model.check(data)  # type: ignore[operator]
+        switch_off_caches(model)
+        if weights_matter:
+            require_weights_read(model.to(data.edge_index.device), data)
+        if has_own_hooks(model):
+            with lightning_trainer(trainer or {}, data, recipe.epochs) as lightning:
+                best = fit_by_own_hooks(lightning, model, data, recipe)
+        else:
+            module = _strategy(model)(model, data, recipe)
+            best, epochs = module.best, progress(range(module.steps), "Training", unit="epoch")
+            with lightning_trainer(trainer or {}, data) as lightning, epochs:
+                lightning.fit(module, epochs)
+    return Fit(model.to(data.edge_index.device), best.history, best.index)
 
 
 def _strategy(model: nn.Module) -> type[NodeClassifier]:
@@ -86,7 +83,7 @@ def _strategy(model: nn.Module) -> type[NodeClassifier]:
 
 
 @contextmanager
-def lightning_trainer(settings: Mapping[str, Any], data: Data | None = None) -> Iterator[Trainer]:
+def lightning_trainer(settings: Mapping[str, Any], data: Data | None = None, epochs: int = 1) -> Iterator[Trainer]:
     """A quiet, single-process Trainer, on the device of `data` unless the settings name an accelerator."""
     for key in ("max_epochs", "min_epochs", "max_steps", "min_steps"):
         if key in settings:
@@ -98,7 +95,7 @@ def lightning_trainer(settings: Mapping[str, Any], data: Data | None = None) -> 
         options: dict[str, Any] = {**_DEFAULT_SETTINGS, **place, **settings, "default_root_dir": folder}
         options["plugins"] = [LightningEnvironment(), *options.get("plugins", ())]
         try:
-            trainer = Trainer(max_epochs=1, **options)
+            trainer = Trainer(max_epochs=epochs, **options)
         except (TypeError, ValueError, MisconfigurationException) as error:
             raise GraphwardError(f"Lightning refuses the trainer settings: {error}") from error
         if trainer.num_devices > 1:
@@ -107,6 +104,13 @@ def lightning_trainer(settings: Mapping[str, Any], data: Data | None = None) -> 
             yield trainer
         except SIGTERMException:
             raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's own exception exits with status 0
+
+
+def device_of(settings: Mapping[str, Any]) -> torch.device:
+    """Where these settings put a run. `auto` passes over Apple's GPUs, which lack sparse products."""
+    with lightning_trainer(settings) as trainer:
+        device = trainer.strategy.root_device
+    return torch.device("cpu") if device.type == "mps" and settings.get("accelerator") == "auto" else device
 
 
 @contextmanager

@@ -1,7 +1,6 @@
-"""The LightningModule that trains every model."""
+"""The LightningModule that trains every model which brings no training of its own."""
 
-import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from pytorch_lightning import LightningModule
@@ -10,16 +9,9 @@ from torch.nn.functional import cross_entropy
 from torch_geometric.data import Data
 
 from graphward.graph.features import node_features
-from graphward.graph.labels import hide_test_labels
-from graphward.support.errors import GraphwardError
-from graphward.training.evaluation import inputs_for
+from graphward.training.best_epoch import BestEpoch, Epoch, validation_scores
+from graphward.training.calling import arguments, logits_in
 from graphward.training.recipe import Recipe
-
-
-class Epoch(NamedTuple):
-    train_loss: float
-    val_loss: float
-    val_accuracy: float
 
 
 class NodeClassifier(LightningModule):
@@ -36,12 +28,9 @@ class NodeClassifier(LightningModule):
         super().__init__()
         self.automatic_optimization = False
         self.model = model
-        self.data = hide_test_labels(data)
+        self.data = data
         self.recipe = recipe
-        self.history: list[Epoch] = []
-        self.best_epoch = -1
-        self._best_rank = (-math.inf, -math.inf)
-        self._best_state: list[Tensor] = []
+        self.best = BestEpoch(model, recipe)
 
     @property
     def steps(self) -> int:
@@ -53,40 +42,42 @@ class NodeClassifier(LightningModule):
         return self.model
 
     def configure_optimizers(self) -> torch.optim.Optimizer | None:
-        self.optimizer = self.recipe.optimizer(self.model, node_features(self.data))
+        self.optimizer = self.recipe.make_optimizer(self.model, node_features(self.data))
         return self.optimizer
 
     def on_train_start(self) -> None:
         data = self.data.to(self.device)
-        self.inputs = inputs_for(self.model, data)
+        self.inputs, self.named_inputs = arguments(self.model, data)
         self.train_nodes, self.val_nodes = data.train_mask.nonzero().flatten(), data.val_mask.nonzero().flatten()
         self.train_labels, self.val_labels = data.y[self.train_nodes], data.y[self.val_nodes]
-        self._state = list(self.model.state_dict().values())
         self._stem: Any = None
 
     def logits(self) -> Tensor:
         """Validation runs on the weights that the next update starts from, so the two can share the first layer."""
         model = self.network
         if not getattr(model, "has_fixed_stem", False):
-            return model(*self.inputs)
+            return logits_in(model(*self.inputs, **self.named_inputs), model, self.data)
         if self._stem is None:
             with torch.enable_grad():
                 self._stem = model.stem(*self.inputs)
         return model.head(self._stem, *self.inputs[1:])
 
     def training_step(self, epoch: int, _: int) -> None:
-        train_loss = self.update()
-        self.remember(Epoch(train_loss, *self.validate()))
+        self.end_epoch(self.update(epoch))
 
     def supervised_loss(self, logits: Tensor) -> Tensor:
         return cross_entropy(logits.index_select(0, self.train_nodes), self.train_labels)
 
-    def update(self) -> float:
-        self.model.train()
+    def loss(self, epoch: int) -> Tensor:
+        if self.recipe.loss is not None:
+            return self.recipe.loss(self.logits(), self.data, epoch)
         if hasattr(type(self.network), "training_loss"):
-            loss = self.network.training_loss(self.supervised_loss, *self.inputs)
-        else:
-            loss = self.supervised_loss(self.logits())
+            return self.network.training_loss(self.supervised_loss, *self.inputs)
+        return self.supervised_loss(self.logits())
+
+    def update(self, epoch: int) -> float:
+        self.model.train()
+        loss = self.loss(epoch)
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()
@@ -94,34 +85,11 @@ class NodeClassifier(LightningModule):
         return loss.item()
 
     @torch.no_grad()
-    def validate(self) -> tuple[float, float]:
+    def end_epoch(self, train_loss: float) -> None:
         self.model.eval()
-        logits = self.logits().index_select(0, self.val_nodes)
-        correct = int((logits.argmax(1) == self.val_labels).sum())
-        return cross_entropy(logits, self.val_labels).item(), correct / len(logits)
-
-    def remember(self, epoch: Epoch) -> None:
-        if not math.isfinite(epoch.train_loss + epoch.val_loss):
-            raise GraphwardError(
-                f"The loss is not finite at epoch {len(self.history) + 1}. "
-                "Lower model.training.lr, or check the scale of the features."
-            )
-        self.history.append(epoch)
-        if self._sets_record(epoch):
-            self.best_epoch = len(self.history) - 1
-            self._best_state = [tensor.clone() for tensor in self._state]
-        elif self.recipe.patience is not None and len(self.history) - 1 - self.best_epoch >= self.recipe.patience:
+        scores = validation_scores(self.logits().index_select(0, self.val_nodes), self.val_labels)
+        if self.best.note(Epoch(train_loss, *scores)):
             self.trainer.should_stop = True
 
-    def _sets_record(self, epoch: Epoch) -> bool:
-        before = self._best_rank
-        rank = (0 if self.recipe.monitor == "loss" else epoch.val_accuracy, -epoch.val_loss)
-        if self.recipe.monitor == "either":
-            rank = (max(rank[0], before[0]), max(rank[1], before[1]))
-        self._best_rank = max(rank, before)
-        return rank > before
-
     def on_train_end(self) -> None:
-        for tensor, best in zip(self._state, self._best_state, strict=True):
-            tensor.copy_(best)
-        self.model.eval()
+        self.best.restore()

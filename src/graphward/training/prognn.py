@@ -7,7 +7,7 @@ from graphward.graph.adjacency import adjacency
 from graphward.graph.factored import FactoredAdjacency
 from graphward.graph.features import compact
 from graphward.models.prognn import ProGNN
-from graphward.training.module import Epoch, NodeClassifier
+from graphward.training.module import NodeClassifier
 from graphward.training.shrinkage import SingularValueShrinkage
 
 _MOMENTUM = 0.9
@@ -37,8 +37,8 @@ class GraphLearner(NodeClassifier):
     def training_step(self, epoch: int, _: int) -> None:
         self.update_graph()
         self.use_graph(self.graph)
-        losses = [self.update() for _ in range(self.model.gcn_steps)]
-        self.remember(Epoch(losses[-1], *self.validate()))
+        losses = [self.update(epoch) for _ in range(self.model.gcn_steps)]
+        self.end_epoch(losses[-1])
 
     def use_graph(self, graph: Tensor) -> None:
         self.inputs, self._stem = (self.inputs[0], FactoredAdjacency((graph,))), None

@@ -1,16 +1,28 @@
 """How a model is trained."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch_geometric.data import Data
 
-from graphward.support.errors import check_choice, check_count, check_number
+from graphward.support.errors import GraphwardError, check_choice, check_count, check_number
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Full-batch Adam, keeping the weights of the best validation epoch. In the config it is `model.training`."""
+    """Full-batch training that keeps the weights of the best validation epoch. In the config it is `model.training`.
+
+    Args:
+        lr, weight_decay: Of Adam.
+        epochs: The most that are run.
+        patience: Stop after this many epochs without a better one.
+        monitor: `accuracy`, `loss`, or `either`: the last epoch that set a record in one of the two.
+        input_step: Slows Adam on the first layer where nodes have very many features. None never does.
+        loss: `loss(logits, data, epoch)`, in place of the cross-entropy. `data` has the masks, and no test label.
+        optimizer: `optimizer(parameters)`, in place of Adam and its three settings.
+    """
 
     lr: float = 0.01
     weight_decay: float = 5e-4
@@ -18,6 +30,8 @@ class Recipe:
     patience: int | None = None
     monitor: str = "accuracy"
     input_step: float | None = 0.5
+    loss: Callable[[Tensor, Data, int], Tensor] | None = None
+    optimizer: Callable[[Iterable[nn.Parameter]], torch.optim.Optimizer] | None = None
 
     def __post_init__(self) -> None:
         check_number("model.training.lr", self.lr, ends="()")
@@ -28,18 +42,23 @@ class Recipe:
             check_count("model.training.patience", self.patience, 1)
         if self.input_step is not None:
             check_number("model.training.input_step", self.input_step, ends="()")
+        for name in ("loss", "optimizer"):
+            if not (getattr(self, name) is None or callable(getattr(self, name))):
+                raise GraphwardError(f"model.training.{name} must be a function. In a config, give it a _target_.")
 
-    def optimizer(self, model: nn.Module, x: Tensor) -> torch.optim.Optimizer:
+    def make_optimizer(self, model: nn.Module, x: Tensor) -> torch.optim.Optimizer:
         """Adam moves every weight by about `lr`, so it can shift a first-layer unit by lr · ‖mean of x‖₁ on all nodes.
 
         With hundreds of words a node, as on Amazon Photo, one such step switches most ReLUs off for good.
         The weights that read the features get a rate that holds the shift to `input_step`.
         """
+        if self.optimizer is not None:
+            return self.optimizer(model.parameters())
         shift = self.lr * float(x.sum(0).to_dense().abs().sum()) / x.shape[0]
         slowdown = max(1, shift / self.input_step) if self.input_step else 1
         groups: dict[float, list[nn.Parameter]] = {}
         for weight in model.parameters():
-            reads_features = weight.dim() == 2 and x.shape[1] in weight.shape
+            reads_features = not nn.parameter.is_lazy(weight) and weight.dim() == 2 and x.shape[1] in weight.shape
             groups.setdefault(self.lr / slowdown if reads_features else self.lr, []).append(weight)
         options = [{"params": weights, "lr": lr} for lr, weights in groups.items()]
         return torch.optim.Adam(options, weight_decay=self.weight_decay, fused=True)

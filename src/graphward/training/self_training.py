@@ -1,7 +1,7 @@
 """For a model that brings its own training loop."""
 
 from graphward.models.deeprobust import DeepRobustModel
-from graphward.training.module import Epoch, NodeClassifier
+from graphward.training.module import NodeClassifier
 
 
 class SelfTrainer(NodeClassifier):
@@ -18,4 +18,4 @@ class SelfTrainer(NodeClassifier):
 
     def training_step(self, epoch: int, _: int) -> None:
         self.model.fit_itself(self.data, self.recipe.lr, self.recipe.weight_decay, self.recipe.epochs)
-        self.remember(Epoch(self.supervised_loss(self.logits()).item(), *self.validate()))
+        self.end_epoch(self.supervised_loss(self.logits()).item())

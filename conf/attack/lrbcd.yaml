@@ -1,0 +1,16 @@
+# PR-BCD in which each node takes part in only so many flips.
+_target_: graphward.attacks.LRBCD
+rate: 0.05
+adaptive: false  # true: made against the defended model itself
+seed: 0
+nodes: test  # test, train, unlabelled or all
+labels: predicted  # or ground_truth, which reads test labels
+loss: tanh_margin  # or cross_entropy, masked_cross_entropy, cw, probability_margin
+temperature: auto  # 2 on a surrogate, which transfers better; 1 on the victim itself
+epochs: 125
+resampling_epochs: 100
+block_size: auto
+lr: 300.0  # times the budget, over the nodes
+local_budget: 0.5  # the share of its degree that the flips at one node may reach
+source_class: null  # only nodes of this class count
+target_class: null  # a node counts only once it is predicted as this class

@@ -1,0 +1,1 @@
+"""Global attacks that follow a trained model's gradient in its edges."""

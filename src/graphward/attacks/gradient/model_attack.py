@@ -1,0 +1,145 @@
+"""What attacks on a trained model share: which model, which nodes, which labels and which loss."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import Data
+
+from graphward.attacks.base import Attack, Problem
+from graphward.attacks.gradient.relaxation import RelaxedGraph
+from graphward.attacks.losses import LOSSES
+from graphward.attacks.surrogate import believed_labels, train_surrogate
+from graphward.classifiers.classifier import Classifier
+from graphward.classifiers.relaxed import Relaxed
+from graphward.graph.edges import pairs_of, toggled, unordered_edges
+from graphward.graph.features import node_features
+from graphward.graph.labels import held_out, require_split
+from graphward.models.gcn import GCN
+from graphward.support.cache import Entry
+from graphward.support.errors import GraphwardError, NoGradientError, check_choice, check_count, check_number
+from graphward.threats import Goal, Threat
+
+_NODE_SETS = ("test", "train", "unlabelled", "all")
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A model on one graph, the loss to raise, and the limits on the flips at each node."""
+
+    model: nn.Module
+    x: Tensor
+    pairs: Tensor
+    nodes: Tensor
+    labels: Tensor
+    loss_name: str
+    temperature: float
+    goal: Goal = field(default_factory=Goal)
+    limits: Tensor | None = None
+
+    def loss(self, logits: Tensor) -> Tensor:
+        loss = LOSSES[self.loss_name](
+            *self.goal.contest(logits.index_select(0, self.nodes) / self.temperature, self.labels)
+        )
+        if not loss.isfinite():
+            raise GraphwardError("The attack's loss is not finite. Check the model and the scale of the features.")
+        return loss
+
+    @torch.no_grad()
+    def after(self, flips: Tensor) -> float:
+        edge_index = unordered_edges(toggled(self.pairs, flips, self.x.shape[0]))
+        return float(self.loss(self.model(self.x, edge_index, torch.ones_like(edge_index[0], dtype=torch.float))))
+
+    def gradient(self, graph: RelaxedGraph, p: Tensor) -> tuple[float, Tensor]:
+        """The loss on the relaxed graph, and its gradient in p."""
+        p = p.detach().requires_grad_()
+        loss = self.loss(self.model(self.x, graph.edge_index, graph.edge_weight(p)))
+        (gradient,) = torch.autograd.grad(loss, p, allow_unused=True) if loss.requires_grad else (None,)
+        if gradient is None:
+            raise NoGradientError("The model has no gradient in its edge weights. Use attack=siege, which needs none.")
+        if not gradient.isfinite().all():
+            raise NoGradientError("The model's gradient in its edge weights is not finite. Use attack=siege.")
+        return loss.item(), gradient
+
+
+@dataclass(kw_only=True)
+class ModelAttack(Attack):
+    """Attacks `model`, a trained module that is left unchanged; by default a GCN that the attacker trains.
+
+    `nodes` is test, train, unlabelled (all but train) or all. `labels` is `predicted`, which takes the true labels
+    of the training nodes and the model's predictions elsewhere, or `ground_truth`, which reads test labels.
+    A `temperature` above 1 softens the logits, so that flips go past the point where they just fool this one model.
+    That helps them transfer and wastes budget on the victim itself, so `auto` is 2, or 1 where `model` is given.
+    """
+
+    threat: ClassVar[str] = "evasion"
+    aims_at_classes: ClassVar[bool] = True
+
+    nodes: str = "test"
+    labels: str = "predicted"
+    loss: str = "probability_margin"
+    temperature: float | str = "auto"
+    epochs: int = 200
+    model: nn.Module | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("attack.nodes", self.nodes, _NODE_SETS)
+        check_choice("attack.labels", self.labels, ("predicted", "ground_truth"))
+        check_choice("attack.loss", self.loss, LOSSES)
+        if self.temperature != "auto":
+            check_number("attack.temperature", self.temperature, ends="()")
+        check_count("attack.epochs", self.epochs, 1)
+
+    @property
+    def reads_test_labels(self) -> bool:
+        return self.labels == "ground_truth"
+
+    def admit(self, data: Data, threat: Threat) -> int:
+        if not (threat.adaptive or self.model) or self.nodes != "test":
+            require_split(data, type(self).__name__)
+        return super().admit(data, threat)
+
+    @abstractmethod
+    def optimise(self, objective: Objective, data: Data, budget: int) -> Tensor:
+        """At most `budget` flips that raise the objective's loss."""
+
+    def search(self, data: Data, budget: int) -> Tensor:
+        return self.solve(Problem(data, data), budget, None, Entry())
+
+    def solve(self, problem: Problem, budget: int, stored: Tensor | None, store: Entry) -> Tensor:
+        return self.optimise(self.objective(problem), problem.view, budget)
+
+    def objective(self, problem: Problem) -> Objective:
+        data = problem.view
+        known = problem.victim or (None if self.model is None else Classifier.trained(self.model))
+        classifier = known or Classifier.trained(train_surrogate(GCN, data, self.seed))
+        model = self.differentiable(classifier, problem) if known else classifier.models[0]
+        labels = believed_labels(classifier, problem.graph if known else data, self.reads_test_labels)
+        mask = held_out(data)
+        if self.nodes != "test":
+            mask = {"train": data.train_mask, "unlabelled": ~data.train_mask, "all": torch.ones_like(mask)}[self.nodes]
+        nodes = (mask & problem.goal.concerns(labels)).nonzero().flatten()
+        if len(nodes) == 0:
+            raise GraphwardError(f"attack.nodes={self.nodes} holds no node that the attack's goal concerns.")
+        temperature = float(self.temperature) if self.temperature != "auto" else 1.0 if known else 2.0
+        limits = problem.limits
+        if classifier.patch is not None:  # it cuts any edge to an anchor, so no flip should end at one
+            limits = torch.full_like(labels, data.num_nodes) if limits is None else limits
+            limits = limits.index_fill(0, classifier.patch.anchors.to(limits.device), 0)
+        return Objective(
+            model,
+            node_features(data),
+            pairs_of(data),
+            nodes,
+            labels[nodes],
+            self.loss,
+            temperature,
+            problem.goal,
+            limits,
+        )
+
+    def differentiable(self, classifier: Classifier, problem: Problem) -> nn.Module:
+        return Relaxed(classifier, problem.graph)

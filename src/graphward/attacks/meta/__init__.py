@@ -1,0 +1,1 @@
+"""Poisoning by the gradient through a model's training."""

@@ -1,0 +1,218 @@
+"""Metattack (Zügner and Günnemann, ICLR 2019): flip the pair whose meta-gradient promises the worst trained model."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+from torch_geometric.data import Data
+
+from graphward.attacks.base import GreedyAttack, Member, Problem
+from graphward.attacks.degree_test import DegreeTest
+from graphward.attacks.meta.meta_gradient import InnerProblem, meta_gradient, two_hop_columns
+from graphward.attacks.pair_gradient import PairGradient
+from graphward.attacks.surrogate import believed_labels, train_surrogate
+from graphward.classifiers.classifier import Classifier
+from graphward.defenses.stand_ins import StandIn, stand_in
+from graphward.graph.adjacency import adjacency, gcn_adjacency
+from graphward.graph.edges import degrees, locate, pairs_of, toggled, undirected_pairs, unordered_edges
+from graphward.graph.features import Matrix, compact, node_features, scale_rows
+from graphward.graph.labels import class_count, require_split
+from graphward.graph.sparse import SparseMatrix
+from graphward.graph.undirected import mirrored, weighted_pairs
+from graphward.models.linear_gcn import LinearGCN
+from graphward.support.errors import GraphwardError, check_count, check_flag, check_number
+from graphward.support.memory import require_memory
+from graphward.threats import Threat
+from graphward.threats.budget import within_limits
+
+# Inner training with lr 0.1 learns, and does not diverge, when SᵀS / |train| has its top eigenvalue in this range.
+_CURVATURE = (0.5, 8.0)
+# `auto` makes one flip a gradient up to this many nodes, and beyond them one for every so many edges.
+_SMALL_GRAPH, _EDGES_PER_FLIP = 4000, 2000
+
+
+@dataclass(kw_only=True)
+class Metattack(GreedyAttack):
+    """`train_weight` is the paper's λ: 0 is Meta-Self, 1 is Meta-Train. One flip a gradient is the published attack."""
+
+    adapts: ClassVar[bool] = True
+
+    train_weight: float = 0.0
+    flips_per_gradient: int | str = "auto"
+    degree_test: bool = False
+    hidden: int = 16
+    steps: int = 100
+    lr: float = 0.1
+    momentum: float = 0.9
+    rescale_features: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("attack.train_weight", self.train_weight, 0, 1, ends="[]")
+        check_number("attack.lr", self.lr, ends="()")
+        check_number("attack.momentum", self.momentum, 0, 1)
+        check_count("attack.hidden", self.hidden, 1)
+        check_count("attack.steps", self.steps, 1)
+        check_flag("attack.degree_test", self.degree_test)
+        check_flag("attack.rescale_features", self.rescale_features)
+        if self.flips_per_gradient != "auto":
+            check_count("attack.flips_per_gradient", self.flips_per_gradient, 1)
+
+    def check(self, data: Data, budget: int) -> None:
+        super().check(data, budget)
+        require_split(data, "Metattack")
+        train, width = int(data.train_mask.sum()), node_features(data).shape[1]
+        size = 4 * train * (6 * data.num_nodes + 4 * train + 3 * width)
+        require_memory(size, f"Metattack on {data.num_nodes:,} nodes", "Use attack=prbcd or attack=grbcd.")
+
+    def resolved(self, data: Data, budget: int) -> dict[str, Any]:
+        scaled = 1 if data.num_nodes <= _SMALL_GRAPH else math.ceil(pairs_of(data).shape[1] / _EDGES_PER_FLIP)
+        return {"flips_per_gradient": max(scaled, 1) if self.flips_per_gradient == "auto" else self.flips_per_gradient}
+
+    def members(self, threat: Threat) -> list[Member]:
+        return [Member("transferred", self, False)] * threat.adaptive + super().members(threat)
+
+    def rounds(self, data: Data, flips: Tensor) -> Iterator[Tensor]:
+        return self.rounds_on(Problem(data, data), flips)
+
+    def rounds_on(self, problem: Problem, flips: Tensor) -> Iterator[Tensor]:
+        """Against a purifier, the gradient is taken on the graph that it leaves, among the pairs that it lets pass."""
+        data, victim = problem.view, problem.victim
+        purify, survives = None, None
+        if victim is not None and victim.purifier is not None:
+            purify, survives = stand_in(victim.purifier, data), victim.purifier.surviving_pairs(data)
+        surrogate = Classifier.trained(train_surrogate(LinearGCN, data, self.seed))
+        inner = self.inner_problem(data, believed_labels(surrogate, data, reads_test_labels=False))
+        nodes, clean = data.num_nodes, pairs_of(data)
+        batch = self.resolved(data, 0)["flips_per_gradient"]
+        test = DegreeTest(degrees(clean, nodes)) if self.degree_test else None
+        while True:
+            pairs = toggled(clean, flips, nodes)
+            # Seeded by the flips so far, so that a resumed attack goes on as an unbroken one would.
+            weights = self.initial_weights(inner, (self.seed, flips.shape[1]))
+            gradient = meta_gradient(inner, _trained_on(pairs, nodes, purify), *weights)
+            room = None if problem.limits is None else problem.limits - degrees(flips, nodes)
+            chosen = _best_flips(gradient, pairs, flips, nodes, batch, test, _Allowed(room, survives))
+            if chosen.shape[1] == 0:
+                return
+            flips = torch.cat([flips, chosen], dim=1)
+            yield flips
+
+    def inner_problem(self, data: Data, labels: Tensor) -> InnerProblem:
+        train, x = data.train_mask.nonzero().flatten(), compact(node_features(data), wide=True)
+        share = torch.where(
+            data.train_mask, self.train_weight / len(train), (1 - self.train_weight) / (len(labels) - len(train))
+        )
+        x = _rescaled(x, data, train) if self.rescale_features else x
+        targets = one_hot(labels, class_count(data)).float()
+        return InnerProblem(x, train, targets, share, self.steps, self.lr, self.momentum)
+
+    def initial_weights(self, problem: InnerProblem, seed: tuple[int, int]) -> list[Tensor]:
+        generator = np.random.default_rng(seed)
+        shapes = [(problem.x.shape[1], self.hidden), (self.hidden, problem.targets.shape[1])]
+        weights = [generator.uniform(-1, 1, shape) / math.sqrt(shape[1]) for shape in shapes]
+        return [torch.from_numpy(weight).to(problem.targets) for weight in weights]
+
+
+def _rescaled(x: Matrix, data: Data, train: Tensor) -> Matrix:
+    """The same features in a unit that suits the inner learning rate. Those of Cora and Citeseer already do."""
+    features = (x.T @ two_hop_columns(gcn_adjacency(data.edge_index, None, data.num_nodes), train)).double()
+    gram = features.T @ features if len(train) < len(features) else features @ features.T
+    curvature = float(torch.linalg.eigvalsh(gram)[-1]) / len(train)
+    if not curvature > 0:
+        raise GraphwardError("Metattack has nothing to train on: the features around all training nodes are zero.")
+    wanted = min(max(curvature, _CURVATURE[0]), _CURVATURE[1])
+    return scale_rows(x, torch.full((x.shape[0],), math.sqrt(wanted / curvature), device=train.device))
+
+
+def _trained_on(pairs: Tensor, nodes: int, purify: StandIn | None) -> SparseMatrix:
+    """Â of the graph that the victim would train on, made symmetric."""
+    edge_index = unordered_edges(pairs)
+    if purify is None:
+        return gcn_adjacency(edge_index, None, nodes)
+    with torch.no_grad():
+        purified = purify(edge_index, torch.ones_like(edge_index[0]).float())
+    return gcn_adjacency(*mirrored(*weighted_pairs(*purified, nodes)), nodes)
+
+
+class _Allowed(NamedTuple):
+    room: Tensor | None = None  # the flips left at each node
+    survives: Tensor | None = None  # n x n
+
+    def between(self, first: Tensor, second: Tensor) -> Tensor:
+        allowed = torch.ones((), dtype=torch.bool, device=first.device)
+        if self.room is not None:
+            allowed = allowed & (self.room[first] > 0) & (self.room[second] > 0)
+        return allowed if self.survives is None else allowed & self.survives[first, second]
+
+
+def _best_flips(
+    gradient: PairGradient,
+    pairs: Tensor,
+    flipped: Tensor,
+    nodes: int,
+    count: int,
+    test: DegreeTest | None,
+    allowed: _Allowed,
+) -> Tensor:
+    """Up to `count` allowed flips, best first. No pair is flipped back, and no deletion isolates a node."""
+    if not gradient.highest.isfinite().all():
+        raise GraphwardError("Metattack's gradient is not finite. Check the features, or lower attack.lr.")
+    degree, best = degrees(pairs, nodes), _Best(count, pairs[:, :0], gradient.highest[:0])
+    if test is not None:
+        distinct, kind = degree.unique(return_inverse=True)
+        noticeable = ~test.allows(degree, distinct[:, None], distinct, 1)
+
+    barred = adjacency(unordered_edges(torch.cat([pairs, flipped], dim=1)), None, nodes)
+    for block_nodes, block in gradient.scan(barred, best.floor):
+        if test is not None:
+            block.masked_fill_(noticeable[:, kind[block_nodes]][kind], -torch.inf)
+        if any(rule is not None for rule in allowed):
+            block.masked_fill_(
+                ~allowed.between(torch.arange(nodes, device=block.device)[:, None], block_nodes), -torch.inf
+            )
+        # The best entries lie in the best rows, which are far cheaper to find.
+        rows = block.amax(1).topk(min(count, nodes)).indices
+        row, column = (block[rows] > best.floor()).nonzero(as_tuple=True)
+        best.offer(torch.stack([rows[row], block_nodes[column]]), block[rows[row], column])
+
+    edges = pairs[:, (-gradient.lowest[pairs].sum(0) > best.floor()) & (degree[pairs] > 1).all(0)]
+    edges = edges[:, locate(undirected_pairs(flipped, nodes), edges, nodes) < 0]
+    edges = edges[:, allowed.between(*edges).expand(edges.shape[1])]
+    if test is not None:
+        edges = edges[:, test.allows(degree, degree[edges[0]], degree[edges[1]], -1)]
+    best.offer(edges, -gradient.on_pairs(edges))
+    chosen = best.pairs[:, within_limits(best.pairs, allowed.room)]
+    return _jointly_allowed(chosen, locate(pairs, chosen, nodes) >= 0, degree, test)
+
+
+@dataclass
+class _Best:
+    count: int
+    pairs: Tensor
+    scores: Tensor
+
+    def floor(self) -> float:
+        return float(self.scores[-1]) if len(self.scores) == self.count else -math.inf
+
+    def offer(self, pairs: Tensor, scores: Tensor) -> None:
+        scores = torch.cat([self.scores, scores])
+        self.scores, top = scores.topk(min(self.count, len(scores)))
+        self.pairs = torch.cat([self.pairs, pairs], dim=1)[:, top]
+
+
+def _jointly_allowed(flips: Tensor, deletes: Tensor, degree: Tensor, test: DegreeTest | None) -> Tensor:
+    """Flips that are each allowed alone may not be so together."""
+    kept = []
+    for index, (ends, is_deletion) in enumerate(zip(flips.T, deletes.tolist(), strict=True)):
+        change = -1 if is_deletion else 1
+        first, second = degree[ends]
+        if min(first, second) + change > 0 and (test is None or test.allows(degree, first, second, change)):
+            degree[ends] += change
+            kept.append(index)
+    return flips[:, kept]

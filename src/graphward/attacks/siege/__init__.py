@@ -1,0 +1,1 @@
+"""A gradient-free attack that only asks the classifier for its answers."""

@@ -1,0 +1,135 @@
+"""`siege`: flips far apart hardly interact, so one query of the real classifier can test hundreds of guesses."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from graphward.attacks.base import Attack, Attacker, Problem, Trial
+from graphward.attacks.siege.campaign import Campaign
+from graphward.attacks.siege.fewest import Fewest, Found
+from graphward.attacks.siege.proposals import Proposer
+from graphward.attacks.siege.state import State, Victim
+from graphward.attacks.surrogate import believed_labels, evidence_of
+from graphward.attacks.targeted.base import target_trials
+from graphward.classifiers.classifier import Classifier
+from graphward.classifiers.oracle import NO_FLIPS, Oracle
+from graphward.graph.edges import degrees, is_directed, pairs_of
+from graphward.graph.labels import held_out
+from graphward.support.cache import NO_CACHE, Cache, Entry
+from graphward.support.errors import GraphwardError, check_choice, check_count
+from graphward.support.progress import progress
+from graphward.threats import Perturbation, Threat
+from graphward.threats.budget import target_budget
+from graphward.threats.goal import chosen_targets
+
+
+@dataclass(kw_only=True)
+class Siege(Attack):
+    """Needs no gradient, edge weights or stand-in, so it attacks any classifier. It is always adaptive.
+
+    It is targeted if the threat's goal has targets. On a directed graph each flip is one directed edge.
+
+    Args:
+        labels: `ground_truth` reads test labels. `predicted` takes the classifier's own predictions for them.
+        effort: Scales the number of queries, and with it the time.
+    """
+
+    threat: ClassVar[str] = "evasion"
+    adapts: ClassVar[bool] = True
+    aims_at_classes: ClassVar[bool] = True
+    has_prefixes: ClassVar[bool] = True
+
+    labels: str = "ground_truth"
+    effort: int = 3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("attack.labels", self.labels, ("predicted", "ground_truth"))
+        check_count("attack.effort", self.effort, 1)
+
+    @property
+    def reads_test_labels(self) -> bool:
+        return self.labels == "ground_truth"
+
+    def is_directed_on(self, data: Data) -> bool:
+        return is_directed(data)
+
+    def complete(self, threat: Threat) -> Threat:
+        if isinstance(threat.goal.targets, str):
+            raise GraphwardError(f"attack.targets must be a count or a list here, not {threat.goal.targets!r}.")
+        unused: dict[str, Any] = dict.fromkeys(
+            ["flips_per_target"] if threat.goal.targets is None else ["rate", "flips"]
+        )
+        return Attacker.complete(
+            self, replace(threat, knowledge="adaptive", constraint=replace(threat.constraint, **unused))
+        )
+
+    def admit(self, data: Data, threat: Threat) -> int:
+        if threat.goal.targets is None:
+            return super().admit(data, threat)
+        self.targets_on(data, threat)
+        return 0
+
+    def targets_on(self, data: Data, threat: Threat) -> list[int]:
+        assert not isinstance(threat.goal.targets, str | None)
+        among = threat.goal.concerns(data.y) if threat.goal.names_classes else None
+        return chosen_targets(threat.goal.targets, data, self.seed, among)
+
+    def run(self, classifier: Classifier | None, data: Data, threat: Threat, cache: Cache = NO_CACHE) -> list[Trial]:
+        threat = self.complete(threat)
+        if threat.goal.targets is None:
+            return super().run(classifier, data, threat, cache)
+        perturb = partial(self._each_alone, self.targets_on(data, threat), threat)
+        return target_trials(self, perturb, classifier, data, threat, cache, threat.constraint.flips_per_target)
+
+    def search(self, data: Data, budget: int) -> Tensor:
+        return self.solve(Problem(data, data), budget, None, Entry())
+
+    def solve(self, problem: Problem, budget: int, stored: Tensor | None, store: Entry) -> Tensor:
+        labels = self._labels(problem)
+        stakes = held_out(problem.graph).cpu() & problem.goal.concerns(labels)
+        if not stakes.any():
+            raise GraphwardError("No test node is one that the attack's goal concerns.")
+        flips = NO_FLIPS
+        with progress(None, "Siege", total=budget, unit="flip") as bar:
+            for flips in Campaign(*_start(problem, labels, stakes), self.effort).rounds():
+                if flips.shape[1] >= budget:
+                    break
+                bar.update(flips.shape[1] - bar.n)
+        return flips
+
+    def fewest(self, problem: Problem, labels: Tensor, most: Tensor, least: Tensor) -> Found:
+        """For each node, the fewest flips found, from `least` to `most`, that take it away from its label."""
+        # A few nodes get more tries each, since they fill only a part of each query.
+        patience = self.effort * (2 if int((most > 0).sum()) < len(most) // 2 else 1)
+        return Fewest(*_start(problem, labels, most > 0), most, least, patience).search()
+
+    def _each_alone(self, targets: list[int], threat: Threat, problem: Problem) -> dict[int, Perturbation]:
+        degree = degrees(pairs_of(problem.view), problem.view.num_nodes).tolist()
+        most = torch.zeros(len(degree), dtype=torch.long)
+        most[targets] = torch.tensor([target_budget(threat.constraint.flips_per_target, degree[t]) for t in targets])
+        # A target gets all of its flips, which then hold for every repeat and after retraining too.
+        groups = self.fewest(problem, self._labels(problem), most, most).groups
+        nothing = Perturbation.of(problem.graph, NO_FLIPS, directed=is_directed(problem.graph))
+        flips = dict(zip(groups.victims.tolist(), groups.flips.split(groups.sizes.tolist(), dim=1), strict=False))
+        return {node: nothing.with_flips(flips.get(node, NO_FLIPS)) for node in targets}
+
+    def _labels(self, problem: Problem) -> Tensor:
+        if problem.victim is None:
+            raise GraphwardError(
+                "Siege attacks a classifier. Call graphward.evaluate(classifier, data, Siege(), threat)."
+            )
+        return believed_labels(problem.victim, problem.graph, self.reads_test_labels).cpu()
+
+
+def _start(problem: Problem, labels: Tensor, stakes: Tensor) -> tuple[State, Proposer]:
+    classifier, graph = problem.victim, problem.graph
+    assert classifier is not None
+    limits = None if problem.limits is None else problem.limits.cpu()
+    victim = Victim(Oracle(classifier, graph), labels, problem.goal, is_directed(graph), limits)
+    clean = State(victim, NO_FLIPS)
+    return clean, Proposer(clean, victim.contest(evidence_of(classifier, graph).float().cpu()), stakes.float())

@@ -1,0 +1,1 @@
+"""Attacks on single nodes through a linear surrogate."""

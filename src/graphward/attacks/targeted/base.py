@@ -1,0 +1,238 @@
+"""Attacks aimed at single nodes: which nodes, with what budget, and what is done for an attack's author."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import Data
+
+from graphward.attacks.base import Attacker, Member, Problem, Trial
+from graphward.attacks.losses import margins
+from graphward.attacks.surrogate import evidence_of, train_surrogate
+from graphward.attacks.targeted.local_surrogate import LocalSurrogate
+from graphward.classifiers.classifier import Classifier
+from graphward.graph.edges import degrees, pairs_of
+from graphward.graph.features import node_features
+from graphward.graph.labels import UNKNOWN, held_out, require_split
+from graphward.models.linear_gcn import LinearGCN
+from graphward.support.cache import NO_CACHE, Cache
+from graphward.support.errors import GraphwardError, check_choice, check_count
+from graphward.support.progress import progress
+from graphward.threats import Perturbation, Threat
+from graphward.threats.budget import target_budget, within_limits
+from graphward.threats.goal import checked_targets, chosen_targets
+from graphward.training.linear_evidence import class_evidence
+
+
+@dataclass(kw_only=True)
+class TargetedAttack(Attacker, ABC):
+    """Calling it gives a `Perturbation` for each target. A threat's targets and flips take the place of its own."""
+
+    threat: ClassVar[str] = "evasion"
+    # Whether all targets share one attacked graph, which is not comparable with attacking each alone.
+    joint: ClassVar[bool] = False
+
+    targets: int | str | Sequence[int] | None = None
+    flips_per_target: int | str = "degree"
+
+    @abstractmethod
+    def perturb(self, problem: Problem) -> dict[int, Perturbation]: ...
+
+    @abstractmethod
+    def check(self, data: Data) -> None:
+        """Refuse, cheaply, a graph or targets that it could not handle."""
+
+    def __call__(self, data: Data) -> dict[int, Perturbation]:
+        return {node: trial.perturbation for trial in self.run(None, data, Threat()) for node in trial.targets or ()}
+
+    def complete(self, threat: Threat) -> Threat:
+        if threat.constraint.rate is not None or threat.constraint.flips is not None:
+            raise GraphwardError(
+                f"{type(self).__name__} is targeted, and takes no attack.rate. Set attack.flips_per_target."
+            )
+        return super().complete(threat)
+
+    def admit(self, data: Data, threat: Threat) -> int:
+        self._under(threat).check(data)
+        return 0  # a target's flips hardly change the graph's size
+
+    def _under(self, threat: Threat) -> "TargetedAttack":
+        given: dict[str, Any] = {"targets": threat.goal.targets, "flips_per_target": threat.constraint.flips_per_target}
+        return replace(self, **{name: value for name, value in given.items() if value is not None})
+
+    def run(self, classifier: Classifier | None, data: Data, threat: Threat, cache: Cache = NO_CACHE) -> list[Trial]:
+        attack = self._under(threat)
+        attack.check(data)
+        trials = target_trials(attack, attack.perturb, classifier, data, threat, cache, attack.flips_per_target)
+        if not self.joint:
+            return trials
+        targets = [node for trial in trials for node in trial.targets or ()]
+        return [
+            replace(
+                trials[0], budget=max(sum(each.budget for each in trials), len(trials[0].perturbation)), targets=targets
+            )
+        ]
+
+
+def target_trials(
+    attack: Attacker,
+    perturb: Callable[[Problem], dict[int, Perturbation]],
+    classifier: Classifier | None,
+    data: Data,
+    threat: Threat,
+    cache: Cache,
+    flips_per_target: int | str | None,
+) -> list[Trial]:
+    """A trial for each target that `perturb` attacks, from the cache if they are there."""
+    with attack.cache_entry(
+        classifier, data, threat, cache, [flips_per_target, threat.adaptive and threat.stage]
+    ) as entry:
+        if (stored := entry.read()) is not None:
+            nothing = Perturbation.of(data, torch.empty(2, 0), directed=bool(stored["directed"]))
+            flips = torch.from_numpy(stored["flips"]).split(stored["counts"].tolist(), dim=1)
+            made = dict(zip(stored["targets"].tolist(), map(nothing.with_flips, flips), strict=True))
+        else:
+            with attack.problem(classifier, data, threat) as problem:
+                made = perturb(problem)
+            if entry.path is not None:
+                each = list(made.values())
+                joined = torch.cat([one.flips for one in each], dim=1).numpy()
+                entry.write(
+                    {
+                        "targets": list(made),
+                        "counts": list(map(len, each)),
+                        "flips": joined,
+                        "directed": each[0].directed,
+                    }
+                )
+    degree = degrees(pairs_of(data), data.num_nodes).tolist()
+    return [
+        Trial(perturbation, target_budget(flips_per_target, degree[node]), [node], stored is not None)
+        for node, perturbation in made.items()
+    ]
+
+
+@dataclass(frozen=True)
+class Target:
+    node: int
+    label: int
+    budget: int
+    open: np.ndarray  # for each node, whether a flip may end there
+
+
+@dataclass(kw_only=True)
+class SurrogateAttack(TargetedAttack):
+    """Attacks each target alone on a linear model: `model`, or by default one that the attacker trains.
+
+    `targets` is a count of random test nodes, a list of nodes, or `margin` for Nettack's rule. `flips_per_target`
+    is `degree` or a count. `labels=predicted` keeps test labels from the attacker. No flip ends at a node in `avoid`.
+
+    Adaptively it avoids a patch's anchors, and inserts only edges that a filter would keep. With `victim_evidence`
+    the linear model is made from the victim's own answers.
+    """
+
+    adapts: ClassVar[bool] = True
+
+    targets: int | str | Sequence[int] = 100
+    labels: str = "ground_truth"
+    avoid: Sequence[int] = ()
+    victim_evidence: bool = False
+    model: nn.Module | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("attack.labels", self.labels, ("predicted", "ground_truth"))
+        if self.targets != "margin":
+            self.targets = checked_targets(self.targets)
+        if self.flips_per_target != "degree":
+            check_count("attack.flips_per_target", self.flips_per_target)
+
+    @property
+    def reads_test_labels(self) -> bool:
+        return self.labels == "ground_truth"
+
+    @abstractmethod
+    def search(self, surrogate: LocalSurrogate, target: Target, classes: np.ndarray) -> list[tuple[int, int]]:
+        """At most `target.budget` flips. It may flip `surrogate`; `classes` are all nodes' labels as it knows them."""
+
+    def check(self, data: Data) -> None:
+        require_split(data, type(self).__name__)
+        if not isinstance(self.targets, str):
+            chosen_targets(self.targets, data, self.seed)
+
+    def members(self, threat: Threat) -> list[Member]:
+        (own,) = super().members(threat)
+        mimic = Member(f"{own.name} on the victim's answers", replace(self, victim_evidence=True), True)
+        return [own, mimic] if threat.adaptive else [own]
+
+    def perturb(self, problem: Problem) -> dict[int, Perturbation]:
+        view, limits = problem.view, problem.limits
+        nothing = Perturbation.of(view, torch.empty(2, 0))
+        surrogate = LocalSurrogate(view.edge_index, self._evidence(problem))
+        known = (view.y != UNKNOWN) & (view.train_mask | self.reads_test_labels)
+        classes = np.where(known.cpu().numpy(), view.y.cpu().numpy(), surrogate.clean_logits.argmax(1))
+        everyone, survives = np.arange(view.num_nodes), _surviving_pairs(problem)
+        reachable = ~np.isin(everyone, self.avoid) & (True if limits is None else limits.cpu().numpy() > 0)
+        if problem.victim is not None and problem.victim.patch is not None:
+            reachable &= ~problem.victim.patch.extended(view.num_nodes).is_anchor.numpy()
+        perturbations = {}
+        for node in progress(self._chosen(view, surrogate, classes), type(self).__name__, unit="target"):
+            budget = target_budget(self.flips_per_target, len(surrogate.neighbours(node)))
+            ends = reachable & (everyone != node) & (True if survives is None else survives[node].cpu().numpy())
+            with surrogate.scratch():
+                found = self.search(surrogate, Target(node, int(classes[node]), budget, ends), classes)
+            flips = torch.tensor(found, dtype=torch.long).view(-1, 2).T
+            perturbations[node] = nothing.with_flips(
+                flips if limits is None else flips[:, within_limits(flips, limits)], budget
+            )
+        return perturbations
+
+    def _evidence(self, problem: Problem) -> Tensor:
+        if self.victim_evidence and problem.victim is not None:
+            return evidence_of(problem.victim, problem.graph)
+        model = train_surrogate(LinearGCN, problem.view, self.seed) if self.model is None else self.model
+        return class_evidence(model, node_features(problem.view))
+
+    def _chosen(self, data: Data, surrogate: LocalSurrogate, classes: np.ndarray) -> list[int]:
+        if not isinstance(self.targets, str):
+            return chosen_targets(self.targets, data, self.seed)
+        # Of the test nodes classified correctly: the 10 surest, the 10 least sure, and 20 others.
+        nodes = np.array(chosen_targets(int(held_out(data).sum()), data, self.seed))
+        margin = margins(torch.from_numpy(surrogate.clean_logits).softmax(1), torch.from_numpy(classes)).numpy()
+        nodes = nodes[margin[nodes] > 0]
+        ranked = nodes[margin[nodes].argsort()].tolist()
+        return list(dict.fromkeys(ranked[-10:] + ranked[:10] + nodes.tolist()))[:40]
+
+
+def _surviving_pairs(problem: Problem) -> Tensor | None:
+    purifier = problem.victim and problem.victim.purifier
+    return purifier.surviving_pairs(problem.view) if purifier else None
+
+
+def greedy_flips(
+    surrogate: LocalSurrogate,
+    budget: int,
+    candidates: dict[int, np.ndarray],
+    gains: Callable[[int, np.ndarray], np.ndarray],
+) -> list[tuple[int, int]]:
+    """Make the flip with the highest gain, again and again, and none twice.
+
+    `candidates` maps a node to those it may be flipped with; `gains(node, others)` is -inf where a flip is barred.
+    """
+    flips: list[tuple[int, int]] = []
+    candidates = dict(candidates)
+    for _ in range(budget):
+        scored = [(gains(node, others), node, others) for node, others in candidates.items() if len(others)]
+        best = max(((gain.max(), node, int(others[gain.argmax()])) for gain, node, others in scored), default=None)
+        if best is None or best[0] == -np.inf:
+            break
+        flips.append(pair := best[1:])
+        surrogate.flip(*pair)
+        for node, other in (pair, pair[::-1]):
+            if node in candidates:
+                candidates[node] = candidates[node][candidates[node] != other]
+    return flips

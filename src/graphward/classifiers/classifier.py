@@ -1,0 +1,213 @@
+"""Purifiers, a patch and a model as one fitted object."""
+
+import copy
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import Data
+
+from graphward.classifiers import saving
+from graphward.classifiers.encoding import Encoding
+from graphward.classifiers.oracle import Oracle
+from graphward.defenses.base import NoDefense, Purified, Purifier, Step, purifier_and_patch
+from graphward.defenses.patch import Patch
+from graphward.graph.labels import class_count, hide_test_labels, require_split, without_labels
+from graphward.graph.randomness import seeded
+from graphward.graph.reuse import fixed_inputs
+from graphward.support.cache import NO_CACHE, Cache
+from graphward.support.errors import GraphwardError, check_count, check_number
+from graphward.support.fingerprint import identity
+from graphward.support.folders import PathLike
+from graphward.training.factory import Fit, ModelFactory, build
+from graphward.training.inference import frozen_copy
+from graphward.training.recipe import Recipe
+
+DEFAULT_TOLERANCE = 0.01
+
+
+class Classifier:
+    """A defense and a model. `fit` learns all that `predict` needs, so that `predict` takes a graph and nothing else.
+
+    Args:
+        model: A class or function that builds a torch module from `in_channels` and `out_channels`.
+        defense: A purifier, a patch, a PyG transform, or a list of them. A patch cuts first, wherever it stands.
+        tolerance: The validation score that `auto` settings may spend on protection; 0.01 is about a point of accuracy.
+        recipe: How the model is trained.
+        seed: Of the first training.
+        repeats: How many models are trained, from `seed` upward. `predict` gives the mean of their logits.
+        trainer: Arguments of Lightning's `Trainer`.
+    """
+
+    def __init__(
+        self,
+        model: ModelFactory | None,
+        defense: Step | Sequence[Step] | None = None,
+        *,
+        tolerance: float = DEFAULT_TOLERANCE,
+        recipe: Recipe | None = None,
+        seed: int = 0,
+        repeats: int = 1,
+        trainer: Mapping[str, Any] | None = None,
+    ) -> None:
+        if isinstance(model, nn.Module):
+            raise GraphwardError("Classifier takes a model's class or factory. For a module, use Classifier.trained.")
+        self.make_model, self.recipe, self.trainer = model, recipe or Recipe(), dict(trainer or {})
+        self.seeds = range(check_count("seed", seed), seed + check_count("repeats", repeats, 1))
+        self.tolerance = check_number("tolerance", tolerance, 0, 1, ends="[]")
+        self.defense, self.patch_defense = purifier_and_patch(defense)
+        self.is_frozen = False  # the model came trained
+
+        # What `fit` learns.
+        self.fits: list[Fit] = []
+        self.purifier: Purifier | None = None
+        self.patch: Patch | None = None
+        self.encoding = Encoding()
+        self.in_training: Purified | None = None
+        self.seconds: dict[str, float] = {}
+
+    @classmethod
+    def trained(
+        cls,
+        model: nn.Module | Callable[[Data], Any],
+        defense: Step | Sequence[Step] | None = None,
+        *,
+        tolerance: float = DEFAULT_TOLERANCE,
+    ) -> Self:
+        """A torch module, or any function from a `Data` to logits. It is never retrained or changed.
+
+        A module is copied. With a `defense`, call `fit`, which then fits the defense alone.
+        """
+        return cls(None, defense, tolerance=tolerance).with_model(model)
+
+    def with_model(self, model: nn.Module | Callable[[Data], Any]) -> Self:
+        """The same defense, not yet fitted, before a model that is trained already."""
+        if isinstance(model, type) or not callable(model):
+            raise GraphwardError("Classifier.trained takes a trained torch module, or a function of a Data.")
+        frozen = copy.copy(self)
+        frozen.is_frozen, frozen.patch, frozen.in_training = True, None, None
+        frozen.fits = [Fit(frozen_copy(model) if isinstance(model, nn.Module) else GraphFunction(model))]
+        frozen.purifier = self.defense if isinstance(self.defense, NoDefense) and self.patch_defense is None else None
+        return frozen
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.purifier is not None
+
+    @property
+    def models(self) -> list[nn.Module]:
+        """One for each repeat."""
+        return [each.model for each in self.fits]
+
+    @property
+    def knows_nodes(self) -> bool:
+        """Whether it learned something by node number, so that a later graph must keep the known nodes in place."""
+        by_model = any(getattr(model, "knows_nodes", False) for model in self.models)
+        return by_model or self.patch is not None or self.encoding.one_hot
+
+    def check(self, data: Data, inserted: int = 0) -> None:
+        """Refuse, before any expensive work, a graph that `fit` could not take, even with that many more edges."""
+        self.defense.check(data, inserted)
+        if self.patch_defense is not None:
+            self.patch_defense.check(data)
+        if self.make_model is not None and not self.is_frozen:
+            require_split(data, "Training")
+            with seeded(0):
+                model = build(self.make_model, Encoding.of(data).width or 0, class_count(data))
+            if callable(check := getattr(model, "check", None)):
+                check(hide_test_labels(data))
+
+    def fit(self, data: Data, *, without: Tensor | None = None, cache: Cache = NO_CACHE) -> Self:
+        """Choose the defense's settings, purify the graph and train on it. Test labels are never read.
+
+        Args:
+            without: A mask of nodes that stay out of training with their edges, as if they arrived later.
+            cache: Where scores and trained weights are kept for other runs.
+        """
+        if self.make_model is None and not self.is_frozen:
+            raise GraphwardError("This classifier has no model to train. Give it one, or use Classifier.trained.")
+        graph = hide_test_labels(data) if without is None else hide_test_labels(data).subgraph(~without)
+        start = time.perf_counter()
+        with fixed_inputs():
+            frozen = [model.to(data.edge_index.device) for model in self.models] if self.is_frozen else []
+            purified = self.defense.purify(graph, tolerance=self.tolerance, models=frozen, cache=cache)
+            seconds = {"defense": time.perf_counter() - start}
+            if self.make_model is not None and not self.is_frozen:
+                from graphward.training.weights_cache import fit_repeats  # Lightning is slow to import
+
+                weights_matter = self.sets_weights(graph, purified.data)
+                self.fits, seconds["train"] = fit_repeats(
+                    self.make_model, purified.data, self.recipe, self.seeds, self.trainer, cache, weights_matter
+                )
+            if self.patch_defense is not None:
+                start = time.perf_counter()
+                anchors = self.patch_defense.fit(graph, self.models[0]).anchors
+                self.patch = Patch(anchors if without is None else (~without).nonzero()[anchors, 0], data.num_nodes)
+                seconds["defense"] += time.perf_counter() - start
+        if without is not None and (data.get("x") is None or getattr(self.models[0], "knows_nodes", False)):
+            raise GraphwardError("This model learns by node number, so it cannot train without some of the nodes.")
+        self.purifier, self.encoding, self.seconds = purified.fitted, Encoding.of(data), seconds
+        self.in_training = replace(purified, data=without_labels(purified.data))
+        return self
+
+    def fitted_copy(self, data: Data, *, without: Tensor | None = None, cache: Cache = NO_CACHE) -> Self:
+        """As `fit`, but this classifier stays as it is."""
+        return copy.copy(self).fit(data, without=without, cache=cache)
+
+    def undefended(self) -> Self:
+        """The same model and training without the defense. It keeps its weights if the purifier did not shape them."""
+        bare = copy.copy(self)
+        bare.defense, bare.patch_defense, bare.patch = NoDefense(), None, None
+        if not isinstance(self.defense, NoDefense):
+            bare.purifier, bare.in_training = bare.defense if self.is_frozen else None, None
+        return bare
+
+    def sets_weights(self, given: Data, purified: Data) -> bool:
+        """Whether the defense made the edge weights. A model may ignore those that came with the graph."""
+        made = given.get("edge_weight") is None or any(step.sets_weights for step in self.defense.steps())
+        return made and purified.get("edge_weight") is not None
+
+    def predict(self, graph: Data, nodes: Tensor | None = None) -> Tensor:
+        """The logits of all nodes, or of `nodes`. Equal graphs give equal answers; labels and masks are not read."""
+        with fixed_inputs():
+            return Oracle(self, graph).logits(nodes).mean(0)
+
+    def identity(self) -> Any:
+        """All that decides its answers, for a cache key. None if it is a function, which may read anything."""
+        if any(isinstance(model, GraphFunction) for model in self.models):
+            return None
+        return identity([self.models, self.purifier, self.patch and self.patch.anchors, self.encoding])
+
+    def save(self, folder: PathLike) -> None:
+        """Write `classifier.npz` in this folder: settings, weights, class names and feature names, without pickles."""
+        saving.save(self, folder)
+
+    @classmethod
+    def load(
+        cls, path: PathLike, model: nn.Module | ModelFactory | None = None, trusted: Sequence[Any] = ()
+    ) -> "Classifier":
+        """Read what `save` wrote. The file never causes an import, so import your own classes first.
+
+        Args:
+            model: Takes the weights, where the saved model came from a function or from `Classifier.trained`.
+            trusted: Functions of your own that build the model or serve as a defense.
+        """
+        return saving.load(cls, path, model, trusted)
+
+
+class GraphFunction(nn.Module):
+    """A function of a `Data`, as a model."""
+
+    reads_edge_weights = True  # or not: that is the function's own affair
+    has_state_dict = False
+
+    def __init__(self, function: Callable[[Data], Any]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, data: Data) -> Any:
+        output = self.function(data)
+        return torch.as_tensor(output, device=data.edge_index.device) if hasattr(output, "__array__") else output

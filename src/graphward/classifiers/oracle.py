@@ -1,0 +1,114 @@
+"""A fitted classifier's answers on one graph, under any flips. Predictions and gradient-free attacks both ask here."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from graphward.defenses.base import NoDefense, Purified
+from graphward.graph.edges import flipped, is_simple, toggled
+from graphward.graph.randomness import seeded
+from graphward.graph.reuse import fixed_inputs
+from graphward.graph.subgraphs import Subgraphs
+from graphward.support.cache import NO_CACHE, Cache
+from graphward.support.errors import GraphwardError
+from graphward.support.progress import progress
+from graphward.training.calling import forward
+from graphward.training.inference import require_weights_read
+
+if TYPE_CHECKING:
+    from graphward.classifiers.classifier import Classifier
+
+NO_FLIPS = torch.empty(2, 0, dtype=torch.long)
+
+
+class Oracle:
+    """For each node the patch cuts first, then the purifier runs on what is left, and then the models.
+
+    Args:
+        purified: What the purifier makes of `graph`, if that is known already.
+        seed: Of a model that draws random numbers even in evaluation mode, so that its answers repeat.
+    """
+
+    def __init__(
+        self,
+        classifier: "Classifier",
+        graph: Data,
+        *,
+        purified: Purified | None = None,
+        cache: Cache = NO_CACHE,
+        seed: int = 0,
+    ) -> None:
+        if classifier.purifier is None:
+            raise GraphwardError("This classifier is not fitted. Call fit(data) first.")
+        self.classifier, self.purifier, self.cache, self.seed = classifier, classifier.purifier, cache, seed
+        self.graph = classifier.encoding.inputs(graph)
+        self.models = [model.to(graph.edge_index.device) for model in classifier.models]
+        self.patch = classifier.patch and classifier.patch.extended(self.graph.num_nodes)
+        self._purified = purified
+
+    @property
+    def purified(self) -> Purified:
+        if self._purified is None:
+            self._purified = self.purifier.purify(self.graph, cache=self.cache)
+        return self._purified
+
+    @cached_property
+    def hops(self) -> int | None:
+        """If one node's logits can be had from the nodes this near, which is far cheaper than a full pass."""
+        hops = getattr(self.models[0], "hops", None)
+        return hops if hops is not None and isinstance(self.purifier, NoDefense) and is_simple(self.graph) else None
+
+    def logits(self, nodes: Tensor | None = None, flips: Tensor = NO_FLIPS, directed: bool = False) -> Tensor:
+        """Repeats x nodes x classes, on the graph with `flips` made."""
+        everyone = torch.arange(self.graph.num_nodes, device=self.graph.edge_index.device)
+        wanted = everyone if nodes is None else everyone[nodes]
+        with fixed_inputs(), seeded(self.seed), torch.no_grad():
+            if len(wanted) == 1 and self.hops is not None and not directed:
+                return self._locally(int(wanted), flips, self.hops)
+            graph = flipped(self.graph, flips, directed) if flips.numel() else self.graph
+            patched = self._beside_anchors(graph)[wanted]
+            if len(wanted) > 1 or not patched.any():
+                logits = self._forward(graph, self.purified if graph is self.graph else None)
+                logits = logits if nodes is None else logits[:, wanted]
+            places = patched.nonzero().flatten().tolist()
+            for place in progress(places, "Patching", unit="node") if len(places) > 1 else places:
+                own = self._patched(int(wanted[place]), graph, flips, directed)
+                if len(wanted) == 1:
+                    return own
+                logits[:, place] = own[:, 0]
+            return logits
+
+    def _beside_anchors(self, graph: Data) -> Tensor:
+        ends = graph.edge_index
+        beside = torch.zeros(graph.num_nodes, dtype=torch.bool, device=ends.device)
+        if self.patch is not None:
+            beside[ends[self.patch.is_anchor.to(ends.device)[ends].flip(0)]] = True
+        return beside
+
+    def _patched(self, node: int, graph: Data, flips: Tensor, directed: bool) -> Tensor:
+        assert self.patch is not None
+        if self.hops is not None and not directed:
+            return self._locally(node, flips, self.hops)
+        return self._forward(self.patch.apply(graph, node))[:, node : node + 1]
+
+    def _forward(self, graph: Data, purified: Purified | None = None) -> Tensor:
+        seen = (purified or self.purifier.purify(graph)).data
+        if self.classifier.sets_weights(graph, seen):
+            require_weights_read(self.models[0], seen)
+        return torch.stack([forward(model, seen) for model in self.models])
+
+    @cached_property
+    def _subgraphs(self) -> Subgraphs:
+        return Subgraphs(self.graph, sparse=getattr(self.models[0], "takes_sparse_features", False))
+
+    def _locally(self, node: int, flips: Tensor, hops: int) -> Tensor:
+        flips = flips.cpu()
+        if self.patch is not None:
+            neighbours = torch.from_numpy(self._subgraphs.neighbours(node, flips.numpy())).long()
+            anchors = neighbours[self.patch.is_anchor[neighbours]]
+            flips = toggled(flips, torch.stack([torch.full_like(anchors, node), anchors]), self.graph.num_nodes)
+        graph, place = self._subgraphs.around(node, flips.numpy(), hops)
+        return torch.stack([forward(model, graph)[place : place + 1] for model in self.models])

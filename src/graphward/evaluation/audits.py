@@ -1,0 +1,45 @@
+"""The whole suite of attacks in one call."""
+
+import copy
+from collections.abc import Sequence
+
+import torch
+from torch_geometric.data import Data
+
+from graphward.attacks.suite import Suite
+from graphward.classifiers import Classifier
+from graphward.evaluation.loop import evaluate
+from graphward.evaluation.result import Evaluation
+from graphward.graph.labels import UNKNOWN, held_out
+from graphward.threats import Budget, Goal, Threat
+
+
+def audit(
+    classifier: Classifier,
+    data: Data,
+    rate: float = 0.05,
+    *,
+    local_budget: float | None = None,
+    targets: int | Sequence[int] | None = None,
+    source_class: int | str | None = None,
+    target_class: int | str | None = None,
+    seed: int = 0,
+) -> Evaluation:
+    """The worst case of evasion on `data.test_mask`. For any other threat, call `evaluate` with `Suite()`.
+
+    Where no test node has a label, the classifier's answers on the clean graph stand for the labels.
+
+    Args:
+        rate: The flips allowed, as a share of the undirected edges.
+        local_budget: The share of its degree that the flips at one node may reach.
+        targets: Attack these nodes, or this many test nodes, each alone and with as many flips as its degree.
+        source_class, target_class: Make nodes of the one class look like the other; either may be left open.
+    """
+    labels = data.get("y")
+    if isinstance(classifier, Classifier) and (labels is None or (labels[held_out(data)] == UNKNOWN).all()):
+        classifier = classifier if classifier.is_fitted else classifier.fitted_copy(data)
+        data, predicted = copy.copy(data), classifier.predict(data).argmax(1)
+        data.y = predicted if labels is None else torch.where(held_out(data), predicted, labels)
+    goal = Goal(targets=targets, source_class=source_class, target_class=target_class)
+    budget = Budget(rate=rate if targets is None else None, local=local_budget)
+    return evaluate(classifier, data, Suite(seed=seed), Threat(stage="evasion", goal=goal, constraint=budget))

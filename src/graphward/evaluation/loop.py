@@ -1,0 +1,137 @@
+"""The one loop behind every result: fit, attack, predict, score, and keep the worst case."""
+
+import logging
+from dataclasses import replace
+from statistics import fmean
+
+from torch import Tensor
+from torch_geometric.data import Data
+
+from graphward.attacks.base import Attack, Attacker, Member, Trial
+from graphward.classifiers import Classifier
+from graphward.evaluation.checks import self_checks, worst_prefix
+from graphward.evaluation.referee import Outcome, Referee, accuracies, joined
+from graphward.evaluation.result import Evaluation, MemberResult
+from graphward.graph.labels import UNKNOWN, held_out
+from graphward.graph.reuse import fixed_inputs
+from graphward.support.cache import NO_CACHE, Cache
+from graphward.support.errors import GraphwardError
+from graphward.support.progress import progress
+from graphward.support.stopwatch import Stopwatch
+from graphward.threats import Threat
+from graphward.threats.budget import within_limits
+
+log = logging.getLogger("graphward")
+
+
+def evaluate(
+    classifier: Classifier,
+    data: Data,
+    attack: Attacker,
+    threat: Threat | None = None,
+    *,
+    rate: float | None = None,
+    cache: Cache = NO_CACHE,
+    clock: Stopwatch | None = None,
+) -> Evaluation:
+    """Attack `classifier` on the test nodes of `data`. It stays as it is: any fitting is done on a copy.
+
+    Args:
+        threat: By default the attack's usual stage, without knowledge of the classifier unless the attack needs it.
+        rate: Short for a threat whose constraint is `Budget(rate=rate)`.
+    """
+    threat = threat or Threat()
+    threat = threat if rate is None else replace(threat, constraint=replace(threat.constraint, rate=rate))
+    threat = admitted(classifier, data, attack, threat)
+    referee = Referee(classifier, data, threat, cache, clock or Stopwatch())
+    members, worst, latest = attack.members(threat), list[Outcome](), list[Outcome]()
+    results: list[MemberResult] = []
+    errors: list[Exception] = []
+    with fixed_inputs():
+        for member in progress(members, "Attacks") if len(members) > 1 else members:
+            if member.is_fallback and not errors:
+                continue
+            victim = _victim(member, referee, latest)
+            try:
+                with referee.clock("attack"):
+                    trials = _trials(member, attack, victim, referee, worst)
+            except Exception as error:
+                errors.append(error)
+                results.append(MemberResult(member.name, member.adaptive, error=_told(error)))
+                continue
+            latest = [referee.outcome(trial) for trial in progress(trials, "Judging", unit="graph")]
+            flips = sum(len(trial.perturbation) for trial in trials)
+            results.append(MemberResult(member.name, member.adaptive, fmean(accuracies(*joined(latest))), flips))
+            pairs = zip(worst or latest, latest, strict=True)
+            worst = [max(pair, key=lambda outcome: outcome.damage(threat.goal)) for pair in pairs] if worst else latest
+        if not worst:
+            raise errors[0]
+        warnings = self_checks(referee, worst, results) if threat.adaptive else []
+        if threat.adaptive and attack.reads_test_labels and (worse := worst_prefix(referee, worst)):
+            warnings.append("Accuracy rises with the budget: a part of the flips does more harm than all of them.")
+            worst = [worse]
+    for warning in warnings:
+        log.warning("%s", warning)
+    return Evaluation(referee, worst, results, warnings)
+
+
+def completed(threat: Threat, attack: Attacker, is_frozen: bool) -> Threat:
+    """Fill in what the threat leaves open. A model that came trained can only be evaded."""
+    if is_frozen and threat.stage == "poisoning":
+        raise GraphwardError("A trained model or checkpoint is never retrained, so it needs threat=evasion.")
+    return attack.complete(replace(threat, stage="evasion") if is_frozen else threat)
+
+
+def admitted(classifier: Classifier, data: Data, attack: Attacker, threat: Threat) -> Threat:
+    """The completed threat, once it is clear that nothing about this graph rules the evaluation out."""
+    if not isinstance(classifier, Classifier):
+        raise GraphwardError("Wrap the model first: Classifier.trained(model), or Classifier(model_class).")
+    threat = completed(replace(threat, goal=threat.goal.numbered(data)), attack, classifier.is_frozen)
+    if data.get("y") is None or not (held_out(data) & (data.y != UNKNOWN)).any():
+        raise GraphwardError("The split has no labelled test node. Add some, or use split=random.")
+    if not threat.goal.concerns(data.y[held_out(data)]).any():
+        raise GraphwardError(
+            "No test node has a class that attack.source_class and attack.target_class leave to attack."
+        )
+    if threat.inductive and data.get("x") is None:
+        raise GraphwardError("inductive=true needs node features: without them nothing is known of a new node.")
+    inserted = attack.admit(data, threat)
+    if not classifier.is_fitted:
+        classifier.check(data, inserted)
+    return threat
+
+
+def _victim(member: Member, referee: Referee, latest: list[Outcome]) -> Classifier | None:
+    """A poisoner adapts to the defense as it was fitted under the attack before, since that is what it will meet."""
+    if not member.adaptive:
+        return None
+    oracle = latest[0].oracle if latest and member.attack.threat == "poisoning" else None
+    return referee.before_attack if oracle is None else oracle.classifier
+
+
+def _trials(
+    member: Member, whole: Attacker, victim: Classifier | None, referee: Referee, earlier: list[Outcome]
+) -> list[Trial]:
+    data, threat = referee.data, replace(referee.threat, knowledge="adaptive" if member.adaptive else "transfer")
+    if targets := [node for outcome in earlier for node in outcome.trial.targets or ()]:
+        threat = replace(threat, goal=replace(threat.goal, targets=targets))
+    trials = member.attack.run(victim, data, member.attack.complete(threat), referee.cache)
+    limits = threat.constraint.node_limits(data)
+    if isinstance(whole, Attack) and whole.is_directed_on(data):
+        trials = [_by_direction(trial, data, limits) for trial in trials]
+    for trial in trials:
+        threat.constraint.validate(trial.perturbation, trial.budget, limits)
+    return trials
+
+
+def _by_direction(trial: Trial, data: Data, limits: Tensor | None) -> Trial:
+    """Where the budget counts directed edges, a flipped pair may cost two."""
+    arcs = trial.perturbation.by_direction(data)
+    return replace(
+        trial, perturbation=arcs.with_flips(arcs.flips[:, within_limits(arcs.flips, limits)][:, : trial.budget])
+    )
+
+
+def _told(error: Exception) -> str:
+    line = str(error).strip().partition("\n")[0]
+    return line if isinstance(error, GraphwardError) else f"{type(error).__name__}: {line}"

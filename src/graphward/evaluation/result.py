@@ -1,0 +1,108 @@
+"""What an evaluation found."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+import torch
+
+from graphward.classifiers import Classifier
+from graphward.evaluation.referee import Outcome, Referee, accuracies, joined
+from graphward.evaluation.risk import risk_table
+from graphward.support.errors import GraphwardError
+from graphward.threats import Perturbation, Threat
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class MemberResult:
+    """How one attack did by itself, or why it could not run."""
+
+    name: str
+    adaptive: bool
+    accuracy: float | None = None
+    flips: int | None = None
+    error: str | None = None
+
+    @property
+    def status(self) -> str:
+        return "ok" if self.error is None else "failed"
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The worst case that the attacks found, as measured on the real classifier. It bounds robustness from above.
+
+    Attributes:
+        outcomes: One for a global attack, and else one for each attacked graph.
+        members: Each attack's own result.
+        warnings: Reasons to doubt that the worst case is as bad as it gets.
+    """
+
+    referee: Referee
+    outcomes: list[Outcome]
+    members: list[MemberResult]
+    warnings: list[str]
+
+    def __repr__(self) -> str:
+        return f"Evaluation(accuracy={self.accuracy:.4f}, members={self.members}, warnings={self.warnings})"
+
+    @property
+    def threat(self) -> Threat:
+        return self.referee.threat
+
+    @property
+    def is_targeted(self) -> bool:
+        return self.outcomes[0].trial.targets is not None
+
+    @property
+    def adaptive(self) -> bool:
+        """Whether an attack that was made against this classifier did run."""
+        return any(member.adaptive and member.error is None for member in self.members)
+
+    @property
+    def classifier(self) -> Classifier:
+        """As it was fitted: under global poisoning on the attacked graph, and else before the attack."""
+        oracle = self.outcomes[0].oracle
+        return self.referee.before_attack if oracle is None else oracle.classifier
+
+    @property
+    def accuracies(self) -> list[float]:
+        """Of each repeat, on the test nodes or the targets."""
+        return accuracies(*joined(self.outcomes))
+
+    @property
+    def accuracy(self) -> float:
+        return fmean(self.accuracies)
+
+    @cached_property
+    def clean_accuracy(self) -> float:
+        """Of the same classifier on the same nodes, without the attack."""
+        nodes = torch.cat([each.nodes for each in self.outcomes])
+        return fmean(accuracies(self.referee.clean.logits(nodes), joined(self.outcomes)[1]))
+
+    @property
+    def success(self) -> float:
+        """The share of the nodes that the goal concerns whose prediction is one that the attacker wants."""
+        (logits, labels), goal = joined(self.outcomes), self.threat.goal
+        return float(goal.reached(logits, labels)[:, goal.concerns(labels)].double().mean())
+
+    @property
+    def perturbation(self) -> Perturbation:
+        """The flips that show the worst case."""
+        if len(self.outcomes) > 1:
+            raise GraphwardError("Each target has its own flips. They are in `perturbations`.")
+        return self.outcomes[0].trial.perturbation
+
+    @property
+    def perturbations(self) -> dict[int, Perturbation]:
+        """For each target."""
+        return {node: each.trial.perturbation for each in self.outcomes for node in each.trial.targets or ()}
+
+    @cached_property
+    def risk(self) -> "pd.DataFrame":
+        """For each node, the fewest flips found that change its class. It is searched for on first use."""
+        return risk_table(self.referee.before_attack, self.referee.data, self.threat, self.referee.cache)

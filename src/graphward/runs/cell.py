@@ -1,0 +1,75 @@
+"""A cell: the settings that decide a result, apart from where and how it is run. No torch is imported here."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from graphward.support.fingerprint import digest
+
+Settings = dict[str, Any]
+
+_PLUMBING = ("name", "logger", "paths", "hydra", "save_classifier")
+# An attack's strength is whichever of these it has.
+STRENGTHS = ("rate", "flips_per_target")
+
+_PLAIN_FOLDER = re.compile(r"(?![. ])[\w.,+=@ -]{1,60}")
+
+
+def is_clean(methods: Mapping[str, str], config: Settings) -> bool:
+    return methods.get("attack", "none") == "none" or config["attack"].get("rate") == 0
+
+
+def strength(config: Settings) -> Any:
+    return config["attack"].get("flips_per_target" if is_targeted(config) else "rate")
+
+
+def is_targeted(config: Settings) -> bool:
+    """An attack that can be either is targeted once it has targets."""
+    attack = config["attack"]
+    return "targets" in attack and ("rate" not in attack or attack["targets"] is not None)
+
+
+def cell_settings(methods: Mapping[str, str], config: Settings) -> Settings:
+    """Every way to ask for the clean graph gives the same settings."""
+    dropped = {*_PLUMBING, *(("attack", "threat", "rate_of") if is_clean(methods, config) else ())}
+    settings = {key: _without_root(value) for key, value in config.items() if key not in dropped}
+    return settings | {"methods": {group: name for group, name in methods.items() if group not in dropped}}
+
+
+def _without_root(node: Any) -> Any:
+    """`root` is how a method is told `paths.data`."""
+    return {key: value for key, value in node.items() if key != "root"} if isinstance(node, dict) else node
+
+
+def cell_id(methods: Mapping[str, str], config: Settings) -> str:
+    return digest(cell_settings(methods, config))[:12]
+
+
+def cell_name(methods: Mapping[str, str], config: Settings) -> str:
+    """Names a cell's folder and its W&B run, as in cora_dice-0.25_talos_gcn_5f0c1e7a92b4."""
+    attack = "clean" if is_clean(methods, config) else f"{methods['attack']}-{strength(config)}".removesuffix("-None")
+    words = (methods.get("dataset"), attack, methods.get("defense"), methods.get("model"))
+    return f"{_slug('_'.join(map(str, words)))}_{cell_id(methods, config)}"
+
+
+def run_folder(name: Any) -> str:
+    """A path that stays under outputs/, and means nothing to Slurm or OmegaConf. Different names never share one."""
+    name = str(name)
+    if all(_PLAIN_FOLDER.fullmatch(part) for part in name.split("/")):
+        return name
+    return f"{_slug(name)}_{digest(name)[:8]}".lstrip("_")
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9.-]+", "_", text).strip("._-")[:80]
+
+
+def flatten(node: Mapping[str, Any], prefix: str = "") -> Settings:
+    """Nested settings under the dotted keys that the command line uses."""
+    flat: Settings = {}
+    for key, value in node.items():
+        if isinstance(value, dict):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat

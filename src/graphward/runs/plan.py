@@ -1,0 +1,126 @@
+"""From a config to checked objects. Making a plan loads no graph, so a mistake costs no time."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from hydra.utils import instantiate
+from torch_geometric.data import Data
+
+from graphward.attacks.base import Attacker
+from graphward.classifiers import Classifier
+from graphward.evaluation.loop import admitted, completed
+from graphward.graph.features import node_features
+from graphward.graph.labels import class_count, require_split
+from graphward.graph.randomness import seeded
+from graphward.runs.components import Loader, defenses
+from graphward.runs.job import Job
+from graphward.runs.registry import configured
+from graphward.support.cache import Cache
+from graphward.support.errors import GraphwardError, check_flag, suggestion
+from graphward.support.folders import cache_folder
+from graphward.threats import Budget, Goal, Threat
+from graphward.training.checkpoint import load_checkpoint
+from graphward.training.factory import build
+from graphward.training.recipe import Recipe
+
+# The keys under `attack` that describe the threat or the run, and that an attack's class need not take.
+THREAT_KEYS = (
+    "rate",
+    "adaptive",
+    "local_budget",
+    "source_class",
+    "target_class",
+    "risk",
+    "targets",
+    "flips_per_target",
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    load: Loader
+    attack: Attacker
+    threat: Threat
+    classifier: Classifier
+    checkpoint: str | None
+    trainer: dict[str, Any]
+    baselines: bool
+    risk: bool
+    save_classifier: bool
+    cache: Cache
+
+    def victim(self, clean: Data) -> Classifier:
+        """The classifier to evaluate, once it is clear that this graph rules nothing out."""
+        require_split(clean, "A run", "To clean a graph without labels, use graphward-purify.")
+        classifier = self.classifier
+        if self.checkpoint is not None and classifier.make_model is not None:
+            with seeded(0):
+                model = build(classifier.make_model, node_features(clean).shape[1], class_count(clean))
+            classifier = classifier.with_model(load_checkpoint(model, self.checkpoint))
+        admitted(classifier, clean, self.attack, self.threat)
+        return classifier
+
+
+def make_plan(job: Job) -> Plan:
+    config, load = job.config, Loader(job)
+    settings = dict(config["attack"])
+    if isinstance(settings.get("targets"), list):
+        settings["targets"] = load.positions(settings["targets"], "attack.targets")
+    attack = configured("attack", settings, job.script_folders, optional=THREAT_KEYS)()
+    if not isinstance(attack, Attacker):
+        raise GraphwardError(f"attack._target_={settings['_target_']} must be a subclass of graphward.attacks.Attack.")
+    checkpoint = None if config["checkpoint"] is None else str(config["checkpoint"])
+    if checkpoint is not None and config["repeats"] != 1:
+        raise GraphwardError("A checkpoint is one trained model, so it needs repeats=1.")
+    trainer = instantiate(config["trainer"], _convert_="all")
+    return Plan(
+        load=load,
+        attack=attack,
+        threat=completed(_threat(config, settings), attack, is_frozen=checkpoint is not None),
+        classifier=_classifier(job, trainer),
+        checkpoint=checkpoint,
+        trainer=trainer,
+        baselines=check_flag("baselines", config["baselines"]),
+        risk=check_flag("attack.risk", settings.get("risk", False)),
+        save_classifier=check_flag("save_classifier", config["save_classifier"]),
+        cache=Cache(cache_folder(config["paths"]["cache"])),
+    )
+
+
+def _threat(config: dict[str, Any], attack: dict[str, Any]) -> Threat:
+    # In a config a class goes by its name, which for a benchmark graph is its number.
+    classes = {key: str(attack[key]) for key in ("source_class", "target_class") if attack.get(key) is not None}
+    is_clean = attack.get("rate") == 0
+    return Threat(
+        stage="evasion" if is_clean and config["inductive"] is True else config["threat"],
+        goal=Goal(targets=None if is_clean else attack.get("targets"), **classes),
+        knowledge="adaptive" if check_flag("attack.adaptive", attack.get("adaptive", False)) else "transfer",
+        constraint=Budget(
+            rate=attack.get("rate"),
+            rate_of=config["rate_of"],
+            flips_per_target=attack.get("flips_per_target"),
+            local=attack.get("local_budget"),
+        ),
+        inductive=config["inductive"],
+    )
+
+
+def _classifier(job: Job, trainer: dict[str, Any]) -> Classifier:
+    config, settings = job.config, dict(job.config["model"])
+    training = dict(settings.pop("training", None) or {})
+    known = [field.name for field in fields(Recipe)]
+    for name, value in training.items():
+        if name not in known:
+            raise GraphwardError(f"model.training.{name} is not a setting.{suggestion(name, known)}")
+        if isinstance(value, dict):
+            training[name] = configured(f"model.training.{name}", value, job.script_folders)
+    return Classifier(
+        configured("model", settings, job.script_folders),
+        defenses(job),
+        tolerance=config["tolerance"],
+        recipe=Recipe(**training),
+        seed=config["seed"],
+        repeats=config["repeats"],
+        # The run moves the graph to the chosen device, and training follows the graph.
+        trainer={key: value for key, value in trainer.items() if key not in ("accelerator", "devices")},
+    )

@@ -1,0 +1,155 @@
+"""The sections of a record that tell what an evaluation found, with the undefended model beside it."""
+
+from collections import Counter
+from dataclasses import asdict, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from graphward.attacks.base import Attacker, Trial
+from graphward.attacks.losses import margins
+from graphward.defenses.base import NoDefense
+from graphward.evaluation import Evaluation
+from graphward.evaluation.detection import detection
+from graphward.evaluation.referee import Referee, accuracies, joined
+from graphward.graph.content import content_digest
+from graphward.graph.edges import degrees, pairs_of, with_pairs
+from graphward.graph.labels import held_out
+from graphward.graph.subgraphs import Subgraphs
+from graphward.runs.sections import defense_section, spread
+from graphward.support.fingerprint import code_digest, digest, identity
+from graphward.support.progress import progress
+
+Section = dict[str, Any]
+
+
+def result_sections(evaluation: Evaluation, attack: Attacker, ids: Any, baselines: bool) -> dict[str, Any]:
+    referee, first = evaluation.referee, evaluation.outcomes[0]
+    data, oracle = referee.data, first.oracle or referee.clean
+    logits, labels = joined(evaluation.outcomes)
+    stages = {"defended": logits}
+    if baselines:
+        with referee.clock("baselines"):
+            stages |= _baselines(evaluation)
+    with referee.clock("evaluate"):
+        metrics = spread("val", accuracies(oracle.logits(data.val_mask), data.y[data.val_mask]))
+        if evaluation.is_targeted:
+            metrics |= spread("test", accuracies(oracle.logits(referee.test_nodes), data.y[referee.test_nodes]))
+    for stage, values in stages.items():
+        name = (
+            f"{stage}_target".removeprefix("defended_") if evaluation.is_targeted else stage.replace("defended", "test")
+        )
+        metrics |= spread(name, accuracies(values, labels))
+    if evaluation.threat.goal.names_classes:
+        metrics["goal_success"] = evaluation.success
+
+    sections: dict[str, Any] = {
+        "attack": _attack_section(evaluation, attack),
+        "defense": _defense_section(evaluation),
+        "metrics": metrics,
+    }
+    if evaluation.is_targeted:
+        sections["targets"] = rows = _target_rows(evaluation, ids, stages)
+        degree = degrees(pairs_of(data), data.num_nodes).tolist()
+        sections["attack"]["attackers"] = [
+            {"node": node, "id": str(ids[node]), "picked": count, "degree": degree[node]}
+            for node, count in Counter(node for row in rows for node in row["linked"]).most_common()
+        ]
+    elif found := detection(data, first.trial.perturbation, oracle.graph, oracle.purified):
+        sections["detection"] = found
+    return sections
+
+
+def _attack_section(evaluation: Evaluation, attack: Attacker) -> Section:
+    trials, data = [each.trial for each in evaluation.outcomes], evaluation.referee.data
+    several = len(evaluation.members) > 1
+    section = {
+        "threat": evaluation.threat.stage,
+        "adaptive": evaluation.adaptive,
+        "budget": sum(trial.budget for trial in trials),
+        "flips": sum(len(trial.perturbation) for trial in trials),
+        "cached": all(trial.cached for trial in trials),
+        "reads_test_labels": attack.reads_test_labels or several,  # the worst case is picked by test accuracy
+        **attack.resolved(data, trials[0].budget),
+    }
+    if several:
+        section["members"] = [{**asdict(member), "status": member.status} for member in evaluation.members]
+    if evaluation.warnings:
+        section["warnings"] = evaluation.warnings
+    if evaluation.is_targeted:
+        protocol = "joint" if getattr(attack, "joint", False) else "isolated"
+        return section | {"protocol": protocol, "targets": len(evaluation.perturbations)}
+    inserted = int(evaluation.perturbation.inserted(data).sum())
+    counts = {"inserted": inserted, "deleted": len(evaluation.perturbation) - inserted}
+    return section | counts | {"digest": digest(evaluation.perturbation.flips)}
+
+
+def _defense_section(evaluation: Evaluation) -> Section:
+    referee, classifier = evaluation.referee, evaluation.classifier
+    oracle = evaluation.outcomes[0].oracle or referee.clean
+    section = defense_section(oracle.graph, oracle.purified)
+    if classifier.in_training is not None and classifier.in_training is not oracle.purified:
+        data = referee.data
+        trained_on = data.subgraph(~held_out(data)) if evaluation.threat.inductive else data
+        section["in_training"] = defense_section(trained_on, classifier.in_training)
+    return section if classifier.patch is None else section | {"k": len(classifier.patch.anchors)}
+
+
+def _baselines(evaluation: Evaluation) -> dict[str, Tensor]:
+    """The logits of the same model without the defense, before the attack and under it."""
+    defended, trials = evaluation.referee, [each.trial for each in evaluation.outcomes]
+    classifier = defended.classifier
+    has_defense = not isinstance(classifier.defense, NoDefense) or classifier.patch_defense is not None
+    # A patch leaves the training as it is, so the weights that it was fitted with serve here too.
+    shares_weights = has_defense and isinstance(classifier.defense, NoDefense)
+    bare = replace(defended, classifier=(defended.before_attack if shares_weights else classifier).undefended())
+    bare = bare if has_defense else defended
+    targets = list(evaluation.perturbations) or None
+    clean = _logits(bare, [Trial(trials[0].perturbation.prefix(0), 0, targets)])
+    return {"clean": clean, "attacked": _logits(bare, trials) if has_defense else joined(evaluation.outcomes)[0]}
+
+
+def _logits(referee: Referee, trials: list[Trial]) -> Tensor:
+    """Cached, since every cell of a sweep asks for the same."""
+
+    def compute() -> dict[str, Any]:
+        return {"logits": joined([referee.outcome(trial) for trial in progress(trials, "Baselines")])[0].numpy()}
+
+    model, threat = referee.classifier, referee.threat
+    if model.is_frozen:
+        return torch.from_numpy(compute()["logits"])
+    method = identity([model.make_model, model.recipe, list(model.seeds), model.trainer, threat.inductive])
+    changes = [(trial.targets, trial.perturbation.flips, trial.perturbation.directed) for trial in trials]
+    stage = threat.stage if any(trial.perturbation for trial in trials) else None
+    key = (
+        content_digest(referee.data),
+        referee.data.edge_index.device.type,
+        method,
+        stage,
+        changes,
+        code_digest(Referee),
+    )
+    return torch.from_numpy(referee.cache.fetch("undefended", key, compute)["logits"])
+
+
+def _target_rows(evaluation: Evaluation, ids: Any, stages: dict[str, Tensor]) -> list[Section]:
+    labels, patch = joined(evaluation.outcomes)[1], evaluation.classifier.patch
+    columns = {}
+    for stage, values in stages.items():
+        columns[f"{stage}_margin"] = margins(values.softmax(2), labels).mean(0).tolist()
+        columns[f"{stage}_accuracy"] = (values.argmax(2) == labels).double().mean(0).tolist()
+    data = evaluation.referee.data
+    graph, is_joint = Subgraphs(with_pairs(data, pairs_of(data))), len(evaluation.outcomes) < len(labels)
+    rows = []
+    for index, (node, perturbation) in enumerate(evaluation.perturbations.items()):
+        flips = perturbation.flips
+        before, after = (set(graph.neighbours(node, each.numpy()).tolist()) for each in (flips[:, :0], flips))
+        own = flips[:, (flips == node).any(0)] if is_joint else flips
+        cut = 0 if patch is None else int(patch.is_anchor[list(after)].sum())
+        rows.append(
+            {"node": node, "id": str(ids[node]), "label": int(labels[index]), "degree": len(before)}
+            | {"flips": own.T.tolist(), "linked": sorted(after - before), "cut": cut}
+            | {name: values[index] for name, values in columns.items()}
+        )
+    return rows

@@ -1,0 +1,38 @@
+"""The parts of a record that describe a graph, a defense's work and accuracy."""
+
+from statistics import fmean, pstdev
+from typing import Any
+
+from torch_geometric.data import Data
+
+from graphward.defenses.base import Purified
+from graphward.graph.content import content_digest
+from graphward.graph.edges import locate, pairs_of
+from graphward.graph.features import node_features
+from graphward.graph.labels import edge_homophily
+
+_MASKS = ("train_mask", "val_mask", "test_mask")
+
+
+def graph_section(data: Data) -> dict[str, Any]:
+    pairs, y = pairs_of(data), data.get("y")
+    return {
+        "nodes": data.num_nodes,
+        "edges": pairs.shape[1],
+        "features": 0 if data.get("x") is None else node_features(data).shape[1],
+        "classes": 0 if y is None else int(y.max()) + 1,
+        "homophily": None if y is None else edge_homophily(pairs, y),
+        **{mask.replace("mask", "nodes"): int(data[mask].sum()) for mask in _MASKS if mask in data},
+        "digest": content_digest(data),
+    }
+
+
+def defense_section(given: Data, purified: Purified) -> dict[str, Any]:
+    before, after = pairs_of(given), pairs_of(purified.data)
+    kept = int((locate(before, after, given.num_nodes) >= 0).sum())
+    return {**purified.settings, "edges_removed": before.shape[1] - kept, "edges_added": after.shape[1] - kept}
+
+
+def spread(name: str, values: list[float]) -> dict[str, Any]:
+    """`name`_accuracy over the repeats, with its deviation and each repeat's own value."""
+    return {f"{name}_accuracy": fmean(values), f"{name}_accuracy_std": pstdev(values), f"{name}_accuracies": values}

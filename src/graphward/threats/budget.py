@@ -1,0 +1,100 @@
+"""The constraint on edge flips: how many in all, for each target, and at each node."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from graphward.graph.edges import degrees, pairs_of, share_of
+from graphward.graph.labels import held_out
+from graphward.support.errors import GraphwardError, check_choice, check_count, check_number
+from graphward.threats.perturbation import Perturbation
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """A global attack takes `rate` or `flips`, and a targeted one `flips_per_target`.
+
+    Args:
+        rate: Flips as a share of what `rate_of` names, rounded down.
+        flips: A count, in place of `rate`.
+        rate_of: `edges`, the undirected edges; or `test_edges`, half the sum of the test nodes' degrees.
+        flips_per_target: A count, or `degree`. None leaves it to the attack.
+        local: The share of its degree that the flips at any one node may reach, rounded down. None sets no limit.
+    """
+
+    rate: float | None = None
+    flips: int | None = None
+    rate_of: str = "edges"
+    flips_per_target: int | str | None = None
+    local: float | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("rate_of", self.rate_of, ("edges", "test_edges"))
+        if self.rate is not None:
+            check_number("attack.rate", self.rate, 0, 1, ends="[]")
+        if self.flips is not None:
+            check_count("The budget", self.flips)
+        if self.rate is not None and self.flips is not None:
+            raise GraphwardError("Give a budget as a rate or as a count of flips, not both.")
+        if self.flips_per_target not in (None, "degree"):
+            check_count("attack.flips_per_target", self.flips_per_target)
+        if self.local is not None:
+            check_number("attack.local_budget", self.local, ends="()")
+
+    def total(self, data: Data) -> int:
+        if self.flips is not None:
+            return self.flips
+        rate, pairs = check_number("attack.rate", self.rate, 0, 1, ends="[]"), pairs_of(data)
+        return share_of(pairs.shape[1], rate) if self.rate_of == "edges" else _of_test_edges(data, pairs, rate)
+
+    def node_limits(self, data: Data) -> Tensor | None:
+        """The most flips that each node may take part in."""
+        if self.local is None:
+            return None
+        share = Fraction(str(float(self.local))).limit_denominator(10**6)
+        return degrees(pairs_of(data), data.num_nodes) * share.numerator // share.denominator
+
+    def validate(self, perturbation: Perturbation, allowed: int, limits: Tensor | None) -> None:
+        """`allowed` is its total, and `limits` are the graph's `node_limits`."""
+        if len(perturbation) > allowed:
+            raise GraphwardError(f"{len(perturbation)} flips exceed the budget of {allowed}.")
+        if limits is not None and (over := degrees(perturbation.flips, len(limits)) > limits.cpu()).any():
+            raise GraphwardError(f"The flips at node {int(over.nonzero()[0])} exceed attack.local_budget={self.local}.")
+
+
+def _of_test_edges(data: Data, pairs: Tensor, rate: float) -> int:
+    return share_of(int(held_out(data)[pairs].sum()), rate) // 2
+
+
+def target_budget(flips_per_target: int | str | None, degree: int) -> int:
+    """A target without edges still gets one flip."""
+    return max(degree, 1) if flips_per_target in (None, "degree") else int(flips_per_target or 0)
+
+
+def within_limits(flips: Tensor, limits: Tensor | None, costs: Tensor | None = None) -> Tensor:
+    """A mask of the flips that a walk down the list keeps: each whose cost, 1 by default, still fits at both ends.
+
+    Each round settles the flips that would fit even if all those before them were kept, and those that fit no more.
+    """
+    kept = torch.zeros_like(flips[0], dtype=torch.bool)
+    if limits is None:
+        return ~kept
+    costs = torch.ones_like(kept, dtype=torch.double) if costs is None else costs.double()
+    left = limits.to(flips.device).double() + _ROUNDING
+    node, order = flips.T.flatten().sort(stable=True)
+    flip, undecided = order // 2, ~kept
+    while True:
+        undecided[flip[costs[flip] > left[node]]] = False
+        node, flip = node[undecided[flip]], flip[undecided[flip]]
+        if len(flip) == 0:
+            return kept
+        running = costs[flip].cumsum(0)
+        at_node = running - (running - costs[flip])[torch.searchsorted(node, node)]
+        fits = undecided.index_fill(0, flip[at_node > left[node] + _ROUNDING], False)
+        left.index_add_(0, node, -costs[flip] * fits[flip])
+        kept, undecided = kept | fits, undecided & ~fits

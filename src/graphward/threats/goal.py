@@ -1,0 +1,96 @@
+"""What an attacker wants."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from graphward.graph.labels import UNKNOWN, held_out
+from graphward.support.errors import GraphwardError, check_choice, check_count
+
+
+@dataclass(frozen=True, kw_only=True)
+class Goal:
+    """By default one attacked graph is to have as many test nodes misclassified as possible.
+
+    Args:
+        targets: Attack single nodes, each on a graph of its own: a list of nodes, or a count of random test nodes.
+        source_class: Only the nodes of this class count. A class is given by its number, or as text by its name.
+        target_class: A node counts only once it is predicted as this class.
+    """
+
+    targets: int | str | Sequence[int] | None = None
+    source_class: int | str | None = None
+    target_class: int | str | None = None
+
+    def __post_init__(self) -> None:
+        if self.targets is not None and not isinstance(self.targets, str):
+            object.__setattr__(self, "targets", checked_targets(self.targets))
+        for name in ("source_class", "target_class"):
+            if not isinstance(getattr(self, name), str | None):
+                check_count(f"attack.{name}", getattr(self, name))
+        if self.source_class is not None and self.source_class == self.target_class:
+            raise GraphwardError("attack.source_class and attack.target_class must differ.")
+
+    @property
+    def names_classes(self) -> bool:
+        return self.source_class is not None or self.target_class is not None
+
+    def numbered(self, data: Data) -> "Goal":
+        """The same goal with its classes as numbers."""
+        names = data.get("encoding", {}).get("classes")
+        if names is None and data.get("y") is not None:
+            names = [str(number) for number in range(int(data.y.max()) + 1)]
+        numbers: dict[str, Any] = {
+            key: (names or []).index(check_choice(f"attack.{key}", value, names or []))
+            for key in ("source_class", "target_class")
+            if isinstance(value := getattr(self, key), str)
+        }
+        return replace(self, **numbers)
+
+    def concerns(self, labels: Tensor) -> Tensor:
+        """For each label, whether the attacker cares about a node that has it."""
+        wanted = labels != UNKNOWN if self.source_class is None else labels == int(self.source_class)
+        return wanted if self.target_class is None else wanted & (labels != int(self.target_class))
+
+    def contest(self, logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits and labels on which the goal is plain misclassification: the best other class against the wanted."""
+        if self.target_class is None:
+            return logits, labels
+        if int(self.target_class) >= logits.shape[-1]:
+            raise GraphwardError(f"attack.target_class must be below {logits.shape[-1]}, the number of classes.")
+        others = logits.index_fill(-1, labels.new_tensor([self.target_class]), -torch.inf).amax(-1)
+        return torch.stack([others, logits[..., int(self.target_class)]], dim=-1), torch.zeros_like(labels)
+
+    def reached(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """For each node, whether its prediction is one that the attacker wants."""
+        predicted = logits.argmax(-1)
+        return predicted != labels if self.target_class is None else predicted == int(self.target_class)
+
+
+def checked_targets(targets: object) -> int | list[int]:
+    if isinstance(targets, Tensor | np.ndarray):
+        targets = targets.tolist()
+    if not isinstance(targets, list | tuple | range):
+        return check_count("attack.targets, unless it is a list,", targets, 1)
+    nodes = [check_count("Each of attack.targets", node) for node in targets]
+    if not nodes or len(set(nodes)) < len(nodes):
+        raise GraphwardError("attack.targets must list at least one node, and none twice.")
+    return nodes
+
+
+def chosen_targets(targets: int | Sequence[int], data: Data, seed: int, among: Tensor | None = None) -> list[int]:
+    """The listed nodes, or that many test nodes at random. The mask `among` narrows the test nodes."""
+    if isinstance(targets, int):
+        mask = held_out(data) if among is None else held_out(data) & among
+        if targets > len(nodes := np.flatnonzero(mask.cpu().numpy())):
+            raise GraphwardError(f"attack.targets={targets} is more than the {len(nodes):,} test nodes.")
+        return np.random.default_rng(seed).permutation(nodes)[:targets].tolist()
+    for node in targets:
+        if node >= data.num_nodes or (data.get("y") is not None and data.y[node] == UNKNOWN):
+            raise GraphwardError(f"attack.targets names node {node}, which is not a labelled node of this graph.")
+    return list(targets)

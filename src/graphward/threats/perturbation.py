@@ -1,0 +1,152 @@
+"""What every attack returns: an ordered list of flipped node pairs."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.sparse import csr_matrix, load_npz, save_npz
+from torch import Tensor
+from torch_geometric.data import Data
+
+from graphward.graph.edges import (
+    arc_keys,
+    arcs_of,
+    flipped,
+    pair_keys,
+    pairs_from_keys,
+    pairs_of,
+    positions,
+    toggled,
+    undirected_pairs,
+)
+from graphward.support.errors import GraphwardError
+from graphward.support.files import atomic_write, reading
+from graphward.support.fingerprint import digest
+from graphward.support.folders import PathLike
+
+# Version 2 adds `directed`. Flips of pairs are still written as version 1.
+FORMAT = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Perturbation:
+    """Make one with `of`. Each flip is inserted if the graph lacks it, and deleted if the graph has it.
+
+    A flip is an unordered pair, which stands for both directions; or if `directed`, one edge from source to target.
+    """
+
+    _flips: Tensor
+    num_nodes: int
+    graph: str  # a digest of the clean edges: flips mean nothing on another graph
+    directed: bool = False
+
+    @staticmethod
+    def of(data: Data, flips: Tensor, budget: int | None = None, *, directed: bool = False) -> "Perturbation":
+        """Check a 2 x k tensor of flips for range, loops, repeats and budget."""
+        checked = _checked(flips, data.num_nodes, budget, directed)
+        return Perturbation(checked, data.num_nodes, digest(data.num_nodes, _edges(data, directed)), directed)
+
+    def with_flips(self, flips: Tensor, budget: int | None = None) -> "Perturbation":
+        """Other flips on the same graph, without the cost of reading the graph again."""
+        return replace(self, _flips=_checked(flips, self.num_nodes, budget, self.directed))
+
+    @staticmethod
+    def between(clean: Data, attacked_edges: Tensor) -> "Perturbation":
+        """The flips that turn `clean` into the graph with this `edge_index`."""
+        nodes = clean.num_nodes
+        return Perturbation.of(
+            clean, toggled(pairs_of(clean).cpu(), undirected_pairs(attacked_edges.cpu(), nodes), nodes)
+        )
+
+    @property
+    def flips(self) -> Tensor:
+        """2 x k, in the order they were made. The smaller node is on top, or the source if `directed`."""
+        return self._flips.clone()
+
+    def __len__(self) -> int:
+        return self._flips.shape[1]
+
+    def prefix(self, count: int) -> "Perturbation":
+        return replace(self, _flips=self._flips[:, :count])
+
+    def by_direction(self, clean: Data) -> "Perturbation":
+        """The same change to the graph, as flips of single directed edges."""
+        if self.directed:
+            return self
+        arcs = torch.stack([self._flips, self._flips.flip(0)], dim=2).flatten(1)
+        both = Perturbation.of(clean, arcs, directed=True)
+        return both.with_flips(arcs[:, both.inserted(clean) == self.inserted(clean).repeat_interleave(2)])
+
+    def inserted(self, clean: Data) -> Tensor:
+        """For each flip, whether it adds an edge."""
+        known, wanted = (arc_keys(edges.cpu(), self.num_nodes) for edges in (self._clean_edges(clean), self._flips))
+        return positions(known, wanted) < 0
+
+    def apply(self, clean: Data) -> Data:
+        """A shallow copy of `clean` with the flips made. Other edges keep their direction, weight and attributes."""
+        self._clean_edges(clean)
+        return flipped(clean, self._flips, self.directed)
+
+    def _clean_edges(self, clean: Data) -> Tensor:
+        edges = _edges(clean, self.directed)
+        if digest(clean.num_nodes, edges) != self.graph:
+            raise GraphwardError("This perturbation was made for another graph. Check the dataset and its settings.")
+        return edges
+
+    def save(self, path: PathLike) -> None:
+        version: dict[str, Any] = (
+            {"graphward_format": FORMAT, "directed": True} if self.directed else {"graphward_format": 1}
+        )
+        arrays: dict[str, Any] = {"flips": self._flips.numpy(), "nodes": self.num_nodes, "graph": self.graph}
+        with atomic_write(path) as file:
+            np.savez(file, **version | arrays)
+
+    def save_adjacency(self, path: PathLike, clean: Data) -> None:
+        """Write the whole attacked graph as a SciPy `.npz`, the form in which DeepRobust exchanges attacks."""
+        row, col = arcs_of(self.apply(clean)).cpu().numpy()
+        matrix = csr_matrix((np.ones(len(row), np.float32), (row, col)), shape=(self.num_nodes,) * 2)
+        with atomic_write(path) as file:
+            save_npz(file, matrix)
+
+    @staticmethod
+    def load(path: PathLike, clean: Data) -> "Perturbation":
+        """Read what `save` wrote, or a SciPy `.npz` of an attacked adjacency."""
+        with reading(path, "a saved perturbation or a SciPy .npz adjacency"), Path(path).open("rb") as file:
+            stored = np.load(file)
+            if "graphward_format" in stored:
+                if int(stored["graphward_format"]) > FORMAT:
+                    raise GraphwardError(f"{path} was written by a later Graphward. Upgrade to read it.")
+                directed = bool(stored.get("directed", False))
+                nothing = Perturbation.of(clean, torch.empty(2, 0), directed=directed)
+                if str(stored["graph"]) != nothing.graph:
+                    raise GraphwardError(f"{path} was made for another graph. Check the dataset and its settings.")
+                return nothing.with_flips(torch.from_numpy(stored["flips"]))
+            matrix = load_npz(path)
+            if matrix.shape != (clean.num_nodes,) * 2:
+                raise GraphwardError(
+                    f"{path} is {matrix.shape[0]:,} x {matrix.shape[1]:,} and the graph has {clean.num_nodes:,} nodes. "
+                    "Check the dataset and dataset.largest_component."
+                )
+            return Perturbation.between(clean, torch.from_numpy(np.stack(matrix.nonzero())))
+
+
+def _edges(data: Data, directed: bool) -> Tensor:
+    return arcs_of(data) if directed else pairs_of(data)
+
+
+def _checked(flips: Tensor, nodes: int, budget: int | None, directed: bool) -> Tensor:
+    flips = torch.as_tensor(flips).detach().cpu()
+    if flips.dim() != 2 or len(flips) != 2 or (flips.numel() and flips.is_floating_point()):
+        raise GraphwardError(f"Flips must be 2 x k node numbers, not {flips.dtype} of shape {list(flips.shape)}.")
+    if flips.numel() and not 0 <= int(flips.min()) <= int(flips.max()) < nodes:
+        raise GraphwardError(f"A flip names a node outside 0 to {nodes - 1}.")
+    if (flips[0] == flips[1]).any():
+        raise GraphwardError("A flip joins a node to itself.")
+    keys = (arc_keys if directed else pair_keys)(flips, nodes)
+    if len(keys.unique()) < len(keys):
+        raise GraphwardError("A pair is flipped twice.")
+    if budget is not None and len(keys) > budget:
+        raise GraphwardError(f"{len(keys)} flips exceed the budget of {budget}.")
+    return pairs_from_keys(keys, nodes)

@@ -1,0 +1,121 @@
+"""Calling a model however its author wrote `forward`, and finding the logits in what it returns."""
+
+import copy
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import Data
+
+from graphward.graph.factored import factors_of
+from graphward.graph.features import node_features
+from graphward.support.errors import GraphwardError
+
+_LOGITS_AT: WeakKeyDictionary[nn.Module, int] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What a model's `forward` takes."""
+
+    whole_graph: bool = False  # forward(data)
+    edges: bool = True
+    weight: str | None = None  # the name under which it takes edge weights; "*" for the third place
+    named: tuple[str, ...] = ()  # further arguments, which the graph's attributes of those names fill
+    required: tuple[str, ...] = ()
+
+
+def signature_of(model: nn.Module) -> Signature:
+    return _signature(type(model).forward)
+
+
+@cache
+def _signature(forward: Callable[..., Any]) -> Signature:
+    every = list(inspect.signature(forward).parameters.values())[1:]
+    plain = [each for each in every if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+    names, required = [each.name for each in plain], tuple(each.name for each in plain if each.default is each.empty)
+    if any(each.kind is each.VAR_POSITIONAL for each in every):
+        return Signature(weight="*")
+    if len(required) < 2 and "edge_index" not in names:
+        return Signature(whole_graph=names[:1] not in (["x"], ["features"], ["input"]), edges=False)
+    later = names[2:]
+    weight = next((name for name in later if "weight" in name or name in ("w", "ew")), None)
+    # Many write `edge_attr` for the weights that they hand to GCNConv.
+    weight = weight or ("edge_attr" if "edge_attr" in later else None)
+    return Signature(weight=weight, named=tuple(later), required=required[2:])
+
+
+def arguments(model: nn.Module, data: Data) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Those of `forward` on this graph. Weights are left out where there are none, or the model takes none."""
+    signature, x, weight = signature_of(model), node_features(data), data.get("edge_weight")
+    if signature.whole_graph:
+        graph = copy.copy(data)  # a model may set attributes on it
+        graph.x = x
+        return (graph,), {}
+    if not signature.edges:
+        return (x,), {}
+    if getattr(model, "takes_factors", False) and (factors := factors_of(data)) is not None:
+        return (x, factors), {}
+    named = {name: data[name] for name in signature.named if name in data and name != "edge_weight"}
+    if weight is None and signature.weight in signature.required:
+        weight = torch.ones_like(data.edge_index[0])
+    if weight is not None and signature.weight is not None and signature.weight not in named:
+        if signature.weight in ("*", *signature.named[:1]):
+            return (x, data.edge_index, weight.float()), named
+        named[signature.weight] = weight.float()
+    for name in set(signature.required) - named.keys():
+        raise GraphwardError(
+            f"The forward of {type(model).__name__} needs {name}, and the graph has no such attribute."
+        )
+    return (x, data.edge_index), named
+
+
+def forward(model: nn.Module, data: Data) -> Tensor:
+    """Nodes x classes, in whichever mode the model is."""
+    positional, named = arguments(model, data)
+    return logits_in(model(*positional, **named), model, data)
+
+
+def logits_in(output: Any, model: nn.Module, data: Data) -> Tensor:
+    """A single logit for each node stands for two classes."""
+    if not isinstance(output, Tensor):
+        output = _node_tensors(output, model, data)[_place_of_logits(model, data)]
+    if output.dim() not in (1, 2) or len(output) != data.num_nodes or not output.is_floating_point():
+        raise GraphwardError(
+            f"{type(model).__name__} must return logits for each of {data.num_nodes:,} nodes, "
+            f"not {output.dtype} of shape {list(output.shape)}."
+        )
+    return nn.functional.pad(output.view(-1, 1), (1, 0)) if output.numel() == len(output) else output
+
+
+def _node_tensors(output: Any, model: nn.Module, data: Data) -> list[Tensor]:
+    parts = output.values() if isinstance(output, Mapping) else output if isinstance(output, list | tuple) else ()
+    found = [part for part in parts if isinstance(part, Tensor) and part.is_floating_point() and part.dim() in (1, 2)]
+    if not (found := [part for part in found if len(part) == data.num_nodes]):
+        raise GraphwardError(f"{type(model).__name__} returns a {type(output).__name__} without logits for each node.")
+    return found
+
+
+def _place_of_logits(model: nn.Module, data: Data) -> int:
+    """Beside embeddings, the logits are the output that no other is computed from; of several such, the narrowest."""
+    if model not in _LOGITS_AT:
+        probe = copy.copy(data)
+        probe.x = node_features(data).detach().requires_grad_()
+        with torch.enable_grad():
+            positional, named = arguments(model, probe)
+            parts = _node_tensors(model(*positional, **named), model, data)
+            feeds = [any(_depends(other, part) for other in parts if other is not part) for part in parts]
+        widths = [part.shape[1] if part.dim() == 2 else torch.inf for part in parts]
+        _LOGITS_AT[model] = min(range(len(parts)), key=lambda place: (feeds[place], widths[place]))
+    return _LOGITS_AT[model]
+
+
+def _depends(later: Tensor, earlier: Tensor) -> bool:
+    if not (later.requires_grad and earlier.requires_grad):
+        return False
+    return torch.autograd.grad(later.sum(), earlier, retain_graph=True, allow_unused=True)[0] is not None

@@ -1,0 +1,92 @@
+"""Running a trained model on a graph, and leaving the model as it was."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from weakref import WeakSet
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import Data
+from torch_geometric.nn import MessagePassing
+
+from graphward.graph.edges import keep_edges
+from graphward.support.errors import GraphwardError
+from graphward.training.calling import forward
+
+_READ_WEIGHTS: WeakSet[nn.Module] = WeakSet()
+
+
+def predict(model: nn.Module, data: Data) -> Tensor:
+    """The logits of every node, in evaluation mode and without a gradient."""
+    require_weights_read(model, data)
+    with evaluating(model), torch.no_grad():
+        return forward(model, data)
+
+
+def accuracy(logits: Tensor, y: Tensor, nodes: Tensor) -> float:
+    return float((logits[nodes].argmax(1) == y[nodes]).double().mean())
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """Evaluation mode without PyG's caches, and then every layer as it was."""
+    changes = [(layer, {"training": False} | _uncached(layer)) for layer in model.modules()]
+    before = [{key: vars(layer)[key] for key in change} for layer, change in changes]
+    for layer, change in changes:
+        vars(layer).update(change)
+    try:
+        yield
+    finally:
+        for (layer, _), values in zip(changes, before, strict=True):
+            vars(layer).update(values)
+
+
+def switch_off_caches(model: nn.Module) -> None:
+    for layer in model.modules():
+        vars(layer).update(_uncached(layer))
+
+
+def _uncached(layer: nn.Module) -> dict[str, Any]:
+    """A PyG layer with `cached=True` answers with the first graph that it saw, whichever graph it is given."""
+    if not (isinstance(layer, MessagePassing) and vars(layer).get("cached")):
+        return {}
+    return {"cached": False} | {key: None for key in vars(layer) if key.startswith("_cached")}
+
+
+def frozen_copy(model: nn.Module) -> nn.Module:
+    """In evaluation mode, without gradients in its weights or caches."""
+    # A model may keep its last activations, which cannot be copied while they belong to an autograd graph.
+    kept = (value for layer in model.modules() for value in vars(layer).values() if isinstance(value, Tensor))
+    frozen = copy.deepcopy(model, {id(value): value.detach() for value in kept if not value.is_leaf})
+    switch_off_caches(frozen)
+    return frozen.eval().requires_grad_(False)
+
+
+def require_weights_read(model: nn.Module, data: Data) -> None:
+    if data.get("edge_weight") is not None and ignores_weights(model, data):
+        raise GraphwardError(
+            f"The model {type(model).__name__} ignores edge weights, and this graph has them (svd, gdc and garnet add "
+            "them). Choose a model whose forward(x, edge_index, edge_weight) uses them, such as model=gcn."
+        )
+
+
+def ignores_weights(model: nn.Module, data: Data) -> bool:
+    """Try the model on other weights: several of PyG's accept weights and drop them."""
+    weight = data.edge_weight.detach()
+    if model in _READ_WEIGHTS or getattr(model, "reads_edge_weights", False) or bool((weight == 1).all()):
+        return False
+    reweighted = copy.copy(data)
+    reweighted.edge_weight = (
+        weight * torch.rand(len(weight), generator=torch.Generator().manual_seed(0)).to(weight) ** 4
+    )
+    with evaluating(model), torch.no_grad():
+        logits = forward(model, data)
+        # A model that reads no edge at all, such as an MLP, is right on any graph.
+        ignores = torch.allclose(logits, forward(model, reweighted)) and not torch.allclose(
+            logits, forward(model, keep_edges(data, torch.zeros_like(weight, dtype=torch.bool)))
+        )
+    if not ignores:
+        _READ_WEIGHTS.add(model)
+    return ignores
