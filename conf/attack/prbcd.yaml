@@ -10,7 +10,7 @@ temperature: auto  # 2 on a surrogate, which transfers better; 1 on the victim i
 epochs: 125
 resampling_epochs: 100
 block_size: auto
-lr: 300.0  # times the budget, over the nodes
+lr: 1500.0  # times the budget, over the nodes
 local_budget: null  # or the share of its degree that the flips at one node may reach
 source_class: null  # only nodes of this class count
 target_class: null  # a node counts only once it is predicted as this class

@@ -1,6 +1,7 @@
 # @package _global_
 # Table B1 of the Talos paper: Mid-GCN beside Talos.
 name: talos_midgcn
+tolerance: 0  # as in the paper, settings are chosen for validation score alone
 repeats: 10
 hydra:
   mode: MULTIRUN

@@ -1,6 +1,7 @@
 # @package _global_
 # Figure 2 of the Talos paper: Jaccard with and without second-order neighbours.
 name: talos_second_order
+tolerance: 0  # as in the paper, settings are chosen for validation score alone
 repeats: 10
 hydra:
   mode: MULTIRUN

@@ -1,6 +1,7 @@
 # @package _global_
 # Table 2 of the Talos paper. Jaccard and SVD are tuned on validation nodes as Talos is; the paper fixes theirs.
 name: talos_table2
+tolerance: 0  # as in the paper, settings are chosen for validation score alone
 repeats: 10
 hydra:
   mode: MULTIRUN

@@ -1,6 +1,7 @@
 # @package _global_
 # Table 3 of the Talos paper, the report's time table. Run it with an empty paths.cache, on an idle machine.
 name: talos_table3
+tolerance: 0  # as in the paper, settings are chosen for validation score alone
 repeats: 10
 baselines: false
 hydra:

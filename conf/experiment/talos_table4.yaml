@@ -1,6 +1,7 @@
 # @package _global_
 # Table 4 of the Talos paper: three models under PGD.
 name: talos_table4
+tolerance: 0  # as in the paper, settings are chosen for validation score alone
 repeats: 10
 hydra:
   mode: MULTIRUN

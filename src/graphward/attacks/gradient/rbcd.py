@@ -24,6 +24,8 @@ from graphward.threats.budget import within_limits
 _EPSILON = 1e-7
 # Under limits at each node, this many times the wanted flips are ranked, since some of the best will not fit.
 _SPARE = 50
+# The greedy projection onto such limits shifts nothing back down, so it needs shorter steps.
+_LIMITED_STEP = 0.2
 
 
 @dataclass(kw_only=True)
@@ -80,7 +82,7 @@ class PRBCD(BlockAttack):
     """Projected ascent, with step lr · budget / nodes. For `resampling_epochs` the block's weaker half is redrawn."""
 
     resampling_epochs: int = 100
-    lr: float = 300.0
+    lr: float = 1500.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -104,6 +106,7 @@ class PRBCD(BlockAttack):
             best = max(best, (loss, block[:, p > 0], p[p > 0]), key=lambda state: state[0])
 
             step = self.lr * budget / nodes / math.sqrt(max(epoch - self.resampling_epochs, 0) + 1)
+            step *= 1 if objective.limits is None else _LIMITED_STEP
             p = self.projected(block, p + step * gradient, budget, objective.limits)
             # Pairs at zero would be redrawn anyway, and fine-tuning is far cheaper without them.
             alive = p.nonzero().flatten()

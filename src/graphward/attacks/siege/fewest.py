@@ -50,6 +50,7 @@ class Fewest:
         total = int(wanted.sum())
         alone = total <= _CHECKS or (self.state.victim.oracle.hops is not None and total <= _MOST_ALONE)
         found, fell, becomes = Groups.none(), [torch.zeros(0, dtype=torch.bool)], [torch.zeros(0, dtype=torch.long)]
+        self._probe(wanted.nonzero().flatten())
         for attempt in range(1, _ATTEMPTS + 1):
             with progress(None, "Fewest flips", total=(count := int(wanted.sum())), unit="node") as bar:
                 while (nodes := (wanted & (self.failures < self.patience)).nonzero().flatten()).numel():
@@ -67,27 +68,38 @@ class Fewest:
             self.failures[wanted], self.best_margin[wanted], self.best_size[wanted] = 0, torch.inf, 2**30
         return Found(found, torch.cat(fell), torch.cat(becomes), alone)
 
-    def _try(self, nodes: Tensor) -> None:
-        nodes = nodes[torch.randperm(len(nodes))[: max(8, len(self.most) // 10)]]
-        groups, styles = self.proposer.propose(self.forecast, nodes, self.size[nodes])
+    def _probe(self, nodes: Tensor) -> None:
+        """Single flips show which partners the classifier ignores. In a larger group the others would hide that."""
+        for _ in range(3 * self.patience):
+            self._measure(self._sample(nodes), torch.ones_like(self.size))
+
+    def _sample(self, nodes: Tensor) -> Tensor:
+        return nodes[torch.randperm(len(nodes))[: max(8, len(self.most) // 10)]]
+
+    def _measure(self, nodes: Tensor, sizes: Tensor) -> tuple[Groups, Tensor]:
+        """New groups for those of the nodes that fit in one query, and their victims' margins under them."""
+        groups, styles = self.proposer.propose(self.forecast, nodes, sizes[nodes])
         self.failures[nodes[~torch.isin(nodes, groups.victims)]] += 1
         tried = groups.apart(self.state.graph)
         groups, styles = groups[tried], styles[tried]
         if len(groups) == 0:
-            return
-        victims, sizes = groups.victims, groups.sizes
-        margin = self.state.victim.margins(groups.flips, victims).amax(0)
-        fell, had_fallen = margin < 0, self.best_margin[victims] < 0
-        self.proposer.learn(styles, fell.float())
-        self.proposer.note_ignored(groups, margin - self.state.margins[:, victims].amax(0))
+            return groups, torch.zeros(0)
+        margin = self.state.victim.margins(groups.flips, groups.victims).amax(0)
+        self.proposer.learn(styles, (margin < 0).float())
+        self.proposer.note_ignored(groups, margin - self.state.margins[:, groups.victims].amax(0))
+        return groups, margin
 
+    def _try(self, nodes: Tensor) -> None:
+        groups, margin = self._measure(self._sample(nodes), self.size)
+        victims, sizes = groups.victims, groups.sizes
+        fell, had_fallen = margin < 0, self.best_margin[victims] < 0
         better = torch.where(had_fallen, fell & (sizes < self.best_size[victims]), margin < self.best_margin[victims])
         self.best = self.best[~torch.isin(self.best.victims, victims[better])] + groups[better]
         self.best_margin[victims[better]] = margin[better]
         self.best_size[victims[better & fell]] = sizes[better & fell]
         size, least, most = self.size[victims], self.least[victims], self.most[victims]
         grows = ~fell & ~had_fallen & (size < most)
-        failures = torch.where(fell | grows, 0, self.failures[victims] + 1)
+        failures = torch.where(fell | grows | better, 0, self.failures[victims] + 1)
         self.failures[victims] = torch.where(fell & (sizes <= least), self.patience, failures)
         # After a large step down has failed, the next is by one flip.
         smaller = torch.where(fell, sizes * 3 // 4, self.best_size[victims] - 1).maximum(least)

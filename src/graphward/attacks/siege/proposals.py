@@ -19,7 +19,7 @@ _RANK = 96
 _STYLES = [(0, 0.0), *((kind, weight) for kind in range(3) for weight in (0.1, 0.3, 1.0))]
 _DELETE = len(_STYLES)  # one more style, which cuts edges
 # In units of fallen nodes: the noise on each guess, and what a partner loses for each link to it that had no effect.
-_NOISE, _DISTRUST = 0.4, 0.1
+_NOISE, _DISTRUST = 0.4, 0.3
 _SPARE_CHOICES = 24
 
 
