@@ -12,6 +12,7 @@ from measure import compare, in_fresh_process, peak_gigabytes, run_cases, second
 from torch_geometric.data import Data
 
 import graphward
+from graphward import Threat
 from graphward.attacks import DICE, PGD, PRBCD, Metattack, Random
 from graphward.attacks.deeprobust import DeepRobustAttack, deeprobust_surrogate
 from graphward.graph.deeprobust import contained, import_deeprobust, to_deeprobust
@@ -27,8 +28,8 @@ def poisoned_accuracy(data: Data, repeats: int = 3) -> float:
 def metattack() -> None:
     """One flip on Cora, surrogates aside. DeepRobust gets sparse features, on which it is faster."""
     data, attack = graphward.load("cora"), Metattack()
-    with attack.at_work(data) as view:
-        rounds, memory, ours = attack.rounds(view, view.edge_index[:, :0]), [], 0.0
+    with attack.problem(None, data, Threat()) as problem:
+        rounds, memory, ours = attack.rounds_on(problem, data.edge_index[:, :0]), [], 0.0
         next(rounds)
         for _ in range(3):
             ours += timed(lambda: list(islice(rounds, 100)))[0] / 300

@@ -12,6 +12,8 @@ from graphward.defenses import PatchDefense
 
 # These replay files, and have tests of their own.
 REPLAYS = ("file", "published", "published_guard", "published_nettack")
+# These need a classifier, and have tests of their own too.
+ALWAYS_ADAPTIVE = ("siege", "suite")
 QUICK = {"epochs": 4, "steps": 5, "targets": 3, "flips_per_target": 2}
 
 
@@ -40,7 +42,7 @@ def flips_of(attack, data):
 
 
 @pytest.mark.parametrize("features", ["binary", "dense", "none"])
-@pytest.mark.parametrize("name", names("attack", but=REPLAYS))
+@pytest.mark.parametrize("name", names("attack", but=REPLAYS + ALWAYS_ADAPTIVE))
 def test_attack(name, features):
     if name.startswith("deeprobust/") and features != "binary":
         pytest.skip("the peer's own code is slow, and is run on one kind of features")
@@ -54,12 +56,50 @@ def test_attack(name, features):
     assert flips == flips_of(attack, data if attack.reads_test_labels else with_scrambled_test_labels(data))
 
 
-def test_a_directed_graph_is_attacked_as_undirected():
+def directed_with_attributes():
+    """One-way edges and a loop, in no order, each with a weight and an attribute of its own."""
     data = awkward("binary")
-    one_way = data.clone()
-    one_way.edge_index = data.edge_index[:, data.edge_index[0] < data.edge_index[1]]
-    attack = built("attack", "metattack", steps=5)
-    assert edge_set(attack(one_way, 5).apply(one_way)) == edge_set(attack(data, 5).apply(data))
+    edges = data.edge_index[:, (data.edge_index[0] < data.edge_index[1]) | (data.edge_index.sum(0) % 3 == 0)]
+    data.edge_index = torch.cat([edges.flip(1), torch.tensor([[7], [7]])], dim=1)
+    data.edge_weight = torch.arange(data.num_edges) / 100 + 1
+    data.edge_attr = torch.arange(1.0, data.num_edges + 1)[:, None].repeat(1, 2)
+    return data
+
+
+def by_edge(data):
+    values = zip(data.edge_weight.tolist(), data.edge_attr.tolist(), strict=True)
+    return dict(zip(map(tuple, data.edge_index.T.tolist()), values, strict=True))
+
+
+@pytest.mark.parametrize("name", ["random", "dice", "metattack", "pgd", "prbcd", "grbcd", "sga", "nettack"])
+def test_an_attack_changes_only_the_flipped_edges(name):
+    attack, data = built("attack", name), directed_with_attributes()
+    attack = replace(attack, **{key: value for key, value in QUICK.items() if hasattr(attack, key)})
+    perturbation = attack(data, 5) if isinstance(attack, Attack) else next(iter(attack(data).values()))
+    before, after = by_edge(data), by_edge(perturbation.apply(data))
+    assert {frozenset(edge) for edge in before.keys() ^ after.keys()} == set(
+        map(frozenset, perturbation.flips.T.tolist())
+    )
+    assert all(after[edge] == before.get(edge, (1, [0, 0])) for edge in after)
+
+
+@pytest.mark.parametrize("name", ["talos", "jaccard", "jaccard2", "mend"])
+def test_a_filter_keeps_direction_weights_and_attributes(name):
+    data = directed_with_attributes()
+    settings = {"neighbours": 2} if name == "mend" else {}
+    before, after = by_edge(data), by_edge(built("defense", name, edges_removed=0.2, **settings)(data))
+    assert (7, 7) in after and before.keys() - after.keys()
+    new = {edge for edge in after if after[edge] != before.get(edge)}
+    assert all(after[edge] == after[edge[::-1]] == (1, [0, 0]) for edge in new)
+    assert bool(new) == (name == "mend")
+
+
+@pytest.mark.parametrize("name", ["svd", "gdc", "garnet"])
+def test_a_defense_that_sets_weights_keeps_the_other_attributes(name):
+    data = directed_with_attributes()
+    before, after = by_edge(data), by_edge(built("defense", name)(data))
+    kept = before.keys() & after.keys()
+    assert kept and all(before[edge][1] == after[edge][1] for edge in kept)
 
 
 @pytest.mark.parametrize("features", ["binary", "dense", "none"])

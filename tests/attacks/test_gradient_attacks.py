@@ -11,17 +11,23 @@ from hypothesis import strategies as st
 from torch.nn.functional import cross_entropy
 from torch_geometric.contrib.nn import PRBCDAttack
 
-from graphward import GraphwardError
-from graphward.attacks import DICE, GRBCD, PGD, PRBCD, DegreeTest, Metattack, MinMax, Random, RelaxedGraph
+from graphward import Budget, GraphwardError, Threat
+from graphward.attacks import DICE, GRBCD, PGD, PRBCD, Metattack, MinMax, Random
+from graphward.attacks.base import Problem
+from graphward.attacks.degree_test import DegreeTest
 from graphward.attacks.gradient.pgd import gcn_gradient
-from graphward.attacks.gradient.relaxation import budget_shift
+from graphward.attacks.gradient.relaxation import RelaxedGraph, budget_shift
 from graphward.attacks.meta.meta_gradient import meta_gradient
 from graphward.graph.adjacency import gcn_adjacency
 from graphward.graph.deeprobust import contained, from_deeprobust, to_deeprobust
 from graphward.graph.edges import degrees, pairs_of, with_pairs
 from graphward.models import GAT, GCN, MLP
-from graphward.support.cache import Entry
+from graphward.support.cache import Cache
 from graphward.training import Recipe, accuracy, fit, predict
+
+
+def run_with_cache(attack, data, budget, cache):
+    return attack.run(None, data, Threat(constraint=Budget(flips=budget)), cache)[0]
 
 
 def all_pairs(nodes):
@@ -86,7 +92,9 @@ def test_the_pgd_gradient_equals_deeprobusts(deeprobust, cora_part):
     logits = surrogate(data.x, deeprobust.utils.normalize_adj_tensor(peer.get_modified_adj(matrix)))
     (theirs,) = torch.autograd.grad(peer._loss(logits[data.test_mask], data.y[data.test_mask]), peer.adj_changes)
 
-    objective = PGD(model=model, labels="ground_truth", loss="cross_entropy", temperature=1).objective(data)
+    objective = PGD(model=model, labels="ground_truth", loss="cross_entropy", temperature=1).objective(
+        Problem(data, data)
+    )
     graph = RelaxedGraph(pairs_of(data), pairs[:, p > 0], nodes)
     gradient = gcn_gradient(objective, gcn_adjacency(graph.edge_index, graph.edge_weight(p[p > 0]), nodes))
     assert_same(gradient.on_pairs(pairs) * (1 - 2 * matrix[tuple(pairs)]), theirs)
@@ -108,7 +116,7 @@ def test_the_pruned_scan_finds_the_flips_that_a_full_one_would(seed, batch):
 def test_pgd_takes_the_steps_of_its_dense_formula(monkeypatch):
     data, budget = small_graph(150), 20
     attack = PGD(model=fit(GCN, data).model, epochs=4, support=1000)
-    objective, pairs = attack.objective(data), all_pairs(150)
+    objective, pairs = attack.objective(Problem(data, data)), all_pairs(150)
     graph, p = RelaxedGraph(pairs_of(data), pairs, 150), torch.zeros(pairs.shape[1])
     for step in range(4):
         p = p + 0.2 * budget / (step + 1) ** 0.5 * objective.gradient(graph, p)[1]
@@ -191,18 +199,18 @@ def test_the_last_node_is_within_reach(attack):
 
 @pytest.mark.parametrize("batch", [1, 4])
 def test_smaller_budgets_are_prefixes_and_larger_ones_go_on(tmp_path, batch):
-    data, attack, store = small_graph(), Metattack(steps=10, flips_per_gradient=batch), Entry(tmp_path / "flips.npz")
+    data, attack, store = small_graph(), Metattack(steps=10, flips_per_gradient=batch), Cache(tmp_path)
     whole = attack(data, 14).flips
     for budget, from_store in ((6, False), (3, True), (14, False), (14, True)):
-        perturbation, cached = attack.resume(data, budget, store)
-        assert torch.equal(perturbation.flips, whole[:, :budget])
-        assert cached == from_store
+        trial = run_with_cache(attack, data, budget, store)
+        assert torch.equal(trial.perturbation.flips, whole[:, :budget])
+        assert trial.cached == from_store
 
 
 def test_metattack_keeps_no_tensors_from_flip_to_flip():
     data, attack = small_graph(60), Metattack(steps=3)
-    with attack.at_work(data) as view:
-        rounds, alive = attack.rounds(view, view.edge_index[:, :0]), []
+    with attack.problem(None, data, Threat()) as problem:
+        rounds, alive = attack.rounds_on(problem, data.edge_index[:, :0]), []
         for flips in (10, 50):
             deque(islice(rounds, flips), maxlen=0)
             gc.collect()
@@ -217,7 +225,7 @@ def test_an_attack_that_finds_no_flip_says_so(caplog):
 
 
 def test_an_interrupted_attack_resumes(tmp_path, monkeypatch):
-    data, attack, store = small_graph(), Metattack(steps=10), Entry(tmp_path / "flips.npz")
+    data, attack, store = small_graph(), Metattack(steps=10), Cache(tmp_path)
     whole, calls = attack(data, 8).flips, []
 
     def interrupted(*arguments):
@@ -229,8 +237,8 @@ def test_an_interrupted_attack_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr("graphward.attacks.base._SECONDS_BETWEEN_SAVES", -1)
     monkeypatch.setattr("graphward.attacks.meta.metattack.meta_gradient", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        attack.resume(data, 8, store)
-    assert torch.equal(attack.resume(data, 8, store)[0].flips, whole)
+        run_with_cache(attack, data, 8, store)
+    assert torch.equal(run_with_cache(attack, data, 8, store).perturbation.flips, whole)
     assert len(calls) == 6 + 3
 
 
@@ -277,3 +285,10 @@ def test_graphs_convert_to_deeprobust_and_back():
     assert all(
         torch.equal(back[key], data[key]) for key in ("x", "edge_index", "y", "train_mask", "val_mask", "test_mask")
     )
+
+
+def test_the_cache_tells_given_models_apart_by_their_weights(tmp_path):
+    data, cache = small_graph(), Cache(tmp_path)
+    first, second = (fit(GCN, data, Recipe(epochs=5), seed=seed).model for seed in range(2))
+    attacks = [GRBCD(model=model, epochs=2, block_size=2000) for model in (first, second, first)]
+    assert [run_with_cache(attack, data, 5, cache).cached for attack in attacks] == [False, False, True]

@@ -1,13 +1,13 @@
+import numpy as np
 import pytest
 import torch
 from graphs import dense_adjacency, edge_set, graph_of, small_graph
-from graphward.runs.inspection import Inspector
 from methods import built, names
 
 from graphward import GraphwardError
 from graphward.attacks import Perturbation
+from graphward.classifiers import Classifier, Oracle
 from graphward.defenses import Guard, GuardDegree, GuardRandom, NoDefense, Patch, Talos
-from graphward.graph.subgraphs import Subgraphs
 from graphward.models import GCN, SGC, LinearGCN
 from graphward.training import fit, predict
 
@@ -49,7 +49,10 @@ def test_a_patch_cuts_only_the_nodes_own_edges_to_anchors_and_can_be_saved(tmp_p
 
 def assert_judged_as_by_a_full_pass(model, purifier):
     data, patch = small_graph(300, degree=3), Patch(torch.arange(0, 300, 4), 300)
-    inspector = Inspector(data, Subgraphs(data, sparse=True), [model], purifier, patch)
+    classifier = Classifier.trained(model)
+    classifier.purifier, classifier.patch = purifier, patch
+    oracle = Oracle(classifier, data)
+    assert (oracle.hops is None) == isinstance(purifier, Talos)
     for node in data.edge_index[0, ::150].tolist():
         neighbour = int(data.edge_index[1, data.edge_index[0] == node][0])
         others = [other for other in (101, 104, 290) if other not in (node, neighbour)]
@@ -58,7 +61,7 @@ def assert_judged_as_by_a_full_pass(model, purifier):
         ).T
         graph = purifier(patch.apply(Perturbation.of(data, flips).apply(data), node))
         torch.testing.assert_close(
-            inspector.logits(flips, [node])[0, 0], predict(model, graph)[node], atol=1e-5, rtol=1e-4
+            oracle.logits(torch.tensor([node]), flips)[0, 0], predict(model, graph)[node], atol=1e-5, rtol=1e-4
         )
 
 
@@ -72,3 +75,8 @@ def test_judging_from_the_neighbourhood_equals_a_full_pass(name):
 
 def test_a_patch_chains_with_a_purifier():
     assert_judged_as_by_a_full_pass(GCN(60, 3), Talos(alpha=0.3, edges_removed=0.2))
+
+
+def test_format_1_opens(tmp_path):
+    np.savez(tmp_path / "old.npz", graphward_patch_format=1, anchors=[2, 0], nodes=4)
+    assert Patch.load(tmp_path / "old.npz").is_anchor.tolist() == [True, False, True, False]

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 from graphward import models
 from graphward.defenses import GDC
 from graphward.graph.edges import pair_keys
-from graphward.training.inference import model_inputs
+from graphward.training.calling import arguments
 
 
 def plain():
@@ -61,7 +61,7 @@ def two_layers(model, x, aggregate):
 
 def assert_same(model, data, expected, tolerance=1e-4):
     """In value, and in the gradient of every weight, the edges' too if they ask for one."""
-    inputs = model_inputs(data)
+    inputs = arguments(model, data)[0]
     logits, weights = model(*inputs), [each for each in (*model.parameters(), *inputs) if each.requires_grad]
     assert_close(logits, expected.float(), atol=tolerance, rtol=tolerance)
     direction = torch.randn_like(logits)
@@ -137,7 +137,7 @@ def test_grand_loss(data):
     target = normalize(views.softmax(2).mean(0) ** (1 / 0.3), p=1).detach()
     expected = sum(cross_entropy(z[:9], data.y[:9]) + 7 * (z.softmax(1) - target).square().sum(1).mean() for z in views)
     torch.manual_seed(1)
-    loss = model.training_loss(lambda logits: cross_entropy(logits[:9], data.y[:9]), *model_inputs(data))
+    loss = model.training_loss(lambda logits: cross_entropy(logits[:9], data.y[:9]), *arguments(model, data)[0])
     assert_close(loss, expected.float() / 3)
     assert_close(*(torch.autograd.grad(each, model.second.bias) for each in (loss, expected / 3)))
 

@@ -1,23 +1,16 @@
 """Whole runs, through the command."""
 
-from functools import partial
+import shutil
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-import torch
 from commands import FIXED_TALOS, TINY, command, records
-from graphs import small_graph, with_scrambled_test_labels
-from graphward.runs.architecture import Architecture
-from graphward.runs.trained_models import train_once
-from graphward.runs.victim import Victim
-from methods import factory, names
 
-from graphward.attacks import DICE
-from graphward.defenses import Patch, Talos
-from graphward.models import GCN
-from graphward.runs.record import Stopwatch
-from graphward.support.cache import NO_CACHE, Cache
-from graphward.training import Recipe, predict
+import graphward
+from graphward.datasets.splits import random_split
+from graphward.defenses import Patch
 
 SMALL = ("dataset.nodes=300", "model.training.epochs=40")
 QUICK_PRBCD = (
@@ -41,15 +34,6 @@ def run(tmp_path_factory):
     return record_of
 
 
-def victim_of(data, threat, inductive=False):
-    architecture = Architecture(partial(GCN), Recipe(epochs=10), range(1), {})
-    return Victim(data, Talos(), architecture, threat, inductive, NO_CACHE, Stopwatch())
-
-
-def same_weights(first, second):
-    return all(map(torch.equal, *(answer.trained.fits[0].model.parameters() for answer in (first, second))))
-
-
 def test_the_record_and_the_summary(run):
     record = run(*TINY, "repeats=2")
     assert (record["format"], record["status"], record["graph"]["nodes"]) == (1, "ok", 120)
@@ -63,34 +47,6 @@ def test_the_record_and_the_summary(run):
     assert all(word in record["printed"] for word in ("clean", "attacked", "defended"))
 
 
-@pytest.mark.parametrize("threat", ["poisoning", "evasion"])
-def test_scrambled_test_labels_change_neither_the_purified_graph_nor_the_weights(threat):
-    data = small_graph(400)
-    perturbation = DICE()(data, 200)
-    first, second = (
-        victim_of(each, threat).meet(perturbation.apply(each)) for each in (data, with_scrambled_test_labels(data))
-    )
-    assert torch.equal(first.purified.data.edge_index, second.purified.data.edge_index)
-    assert same_weights(first, second)
-    assert first.accuracies["test"] != second.accuracies["test"]
-
-
-def test_evasion_keeps_the_clean_weights_and_poisoning_trains_anew():
-    data = small_graph()
-    attacked = DICE()(data, 200).apply(data)
-    clean = victim_of(data, "poisoning").meet(data)
-    assert same_weights(clean, victim_of(data, "evasion").meet(attacked))
-    assert not same_weights(clean, victim_of(data, "poisoning").meet(attacked))
-
-
-def test_an_inductive_victim_learns_nothing_from_test_nodes():
-    data = small_graph()
-    other = data.clone()
-    other.x[data.test_mask] = 1
-    other.edge_index = data.edge_index[:, ~data.test_mask[data.edge_index].any(0)]
-    assert same_weights(*(victim_of(each, "evasion", inductive=True).meet(each) for each in (data, other)))
-
-
 def test_an_attack_is_reused_across_model_seeds_and_never_across_splits_or_graphs(run):
     first, again = run(*TINY, *FIXED_TALOS), run(*TINY, *FIXED_TALOS)
     assert first["metrics"] == again["metrics"]
@@ -100,29 +56,6 @@ def test_an_attack_is_reused_across_model_seeds_and_never_across_splits_or_graph
     sparse = [run(*TINY, "dataset.degree=2", *extra) for extra in ((), changes[2:3])]
     assert sparse[1]["graph"]["nodes"] < sparse[0]["graph"]["nodes"]
     assert not sparse[1]["attack"]["cached"]
-
-
-@pytest.mark.parametrize("model", names("model", but=["deeprobust/prognn"]))
-def test_cached_weights_answer_as_fresh_ones_do(tmp_path, model):
-    data, make = small_graph(60), factory("model", model)
-    architecture, cache = Architecture(make, Recipe(epochs=2), range(2), {}), Cache(tmp_path)
-    clocks = Stopwatch(), Stopwatch()
-    fresh, cached = (train_once(architecture, data, cache, clock) for clock in clocks)
-    attacked = DICE()(data, 30).apply(data)
-    assert len(list(tmp_path.rglob("*.npz"))) == (not model.startswith("deeprobust"))
-    assert clocks[1].read()["train"] > 0
-    for first, second in zip(fresh, cached, strict=True):
-        assert (first.history, first.best_epoch) == (second.history, second.best_epoch)
-        assert torch.equal(predict(first.model, attacked), predict(second.model, attacked))
-
-
-def test_cached_weights_are_not_shared_between_graphs_or_splits(tmp_path):
-    data, architecture = small_graph(60), Architecture(partial(GCN), Recipe(epochs=2), range(1), {})
-    swapped = data.clone()
-    swapped.train_mask, swapped.val_mask = data.val_mask, data.train_mask
-    for each in (data, swapped, DICE()(data, 1).apply(data), data):
-        train_once(architecture, each, Cache(tmp_path), Stopwatch())
-    assert len(list(tmp_path.rglob("*.npz"))) == 3
 
 
 def test_a_saved_perturbation_replays(run):
@@ -175,12 +108,52 @@ def test_targeted_poisoning_and_a_patch_behind_a_purifier(run):
     assert record["defense"]["k"] == 9
 
 
-@pytest.mark.parametrize("defense", ["none", "jaccard", "talos", "mend", "svd", "gdc"])
-def test_an_adaptive_attack_is_at_least_as_damaging_as_the_transferred_one(run, defense):
-    settings = (*SMALL, *QUICK_PRBCD, f"defense={defense}", "baselines=false")
-    transferred, adaptive = run(*settings), run(*settings, "attack.adaptive=true")
-    assert adaptive["metrics"]["test_accuracy"] <= transferred["metrics"]["test_accuracy"]
-    assert (adaptive["attack"]["adaptive"], transferred["attack"]["adaptive"]) == (True, False)
+def test_the_suite_records_its_members_and_lists_the_nodes_at_risk(run):
+    record = run(*SMALL, "attack=suite", "attack.epochs=3", "attack.block_size=2000", "defense=none")
+    members = record["attack"]["members"]
+    assert [member["status"] for member in members] == ["ok"] * 6
+    assert record["metrics"]["test_accuracy"] == min(member["accuracy"] for member in members)
+    assert (record["attack"]["adaptive"], record["attack"]["suite_version"]) == (True, 1)
+    risk = pd.read_csv(record["folder"] / "risk.csv")
+    assert len(risk) == record["risk"]["nodes"] == 300
+    assert risk.flips.value_counts().sort_index().tolist() == record["risk"]["counts"]
+    assert command(record["folder"], ".", module="report").status == 0
+    assert (record["folder"] / "report/figures/node_risk-1.png").exists()
+
+
+def test_a_defense_without_a_stand_in_is_attacked_without_gradients(run):
+    record = run(*TINY, *QUICK_PRBCD, "attack.adaptive=true", "defense=garnet", "attack.rate=0.02")
+    statuses = {member["name"]: member["status"] for member in record["attack"]["members"]}
+    assert statuses == {"transferred": "ok", "prbcd": "failed", "siege": "ok"}
+    assert "GARNET has no differentiable stand-in" in record["attack"]["warnings"][0]
+
+
+def test_a_transferred_result_is_never_shown_as_adaptive(run):
+    record = run(*TINY, "attack=metattack", "attack.steps=3", "attack.adaptive=true", "defense=garnet")
+    assert record["attack"]["adaptive"] is False
+    assert "adaptive" not in record["printed"].splitlines()[1]
+
+
+def test_the_audit_is_inductive_and_counts_flips_on_the_test_nodes_edges(tmp_path):
+    quick = ("attack.epochs=2", "attack.block_size=1000", "attack.effort=1", "attack.risk=false")
+    ended = command(tmp_path, "experiment=audit", *SMALL, *quick, "attack.rate=0,0.5", "defense=jaccard")
+    assert ended.status == 0, ended.err
+    data = random_split(graphward.load("synthetic", nodes=300), test=0.1)
+    budget = int(data.test_mask[data.edge_index[0]].sum()) // 4
+    found = records(tmp_path).values()
+    assert sorted(record["attack"]["budget"] for record in found) == [0, 0, 0, budget, budget]
+    assert all(record["config"]["inductive"] and record["graph"]["test_nodes"] == 30 for record in found)
+    assert command(tmp_path, "outputs/audit", module="report").status == 0
+    assert "jaccard + gcn" in (tmp_path / "outputs/audit/report/tables/accuracy_by_rate.md").read_text()
+
+
+def test_a_record_of_format_1_is_reported_beside_a_new_one(run):
+    folder = run(*TINY)["folder"]
+    (folder / "earlier").mkdir()
+    shutil.copy(Path(__file__).with_name("result_format_1.json"), folder / "earlier/result.json")
+    assert command(folder, ".", module="report").status == 0
+    page = (folder / "report/report.md").read_text()
+    assert "2 finished" in page and "prbcd" in page and "Left out" not in page
 
 
 @pytest.mark.parametrize(
@@ -198,9 +171,13 @@ def test_an_adaptive_attack_is_at_least_as_damaging_as_the_transferred_one(run, 
         ("attack=sga attack.rate=0.05", "attack.rate"),
         ("attack=sga +attack.rate=0.05", "takes no attack.rate"),
         ("attack=pgd +attack.flips_per_target=2", "attack.flips_per_target"),
-        ("defense=guard", "one target at a time"),
+        ("tolerance=2", "tolerance"),
+        ("attack=dice +attack.source_class=1", "cannot aim at a class"),
+        ("attack=siege attack.target_class=9", "attack.target_class must be one of 0, 1, 2"),
+        ("attack=siege attack.local_budget=0", "attack.local_budget"),
+        ("checkpoint=missing.pt", "missing.pt does not exist"),
+        ("checkpoint=missing.pt threat=poisoning", "never retrained"),
         ("attack=dice attack.adaptive=true", "cannot adapt"),
-        ("attack=prbcd attack.adaptive=true defense=garnet", "GARNET has no differentiable stand-in"),
         ("attack=dice inductive=true", "threat=evasion"),
     ],
 )
@@ -269,6 +246,28 @@ def test_talos_on_the_published_graphs(run, real_data, dataset, rate, undefended
     ]
     assert undefended[0] <= metrics["attacked_accuracy"] <= undefended[1]
     assert metrics["test_accuracy"] >= with_talos
+
+
+@pytest.mark.parametrize(
+    ("attack", "figure", "least"),
+    [
+        ("attack=none", "test", 0.825),
+        ("attack=published attack.rate=0.25", "test", 0.8),
+        ("attack=prbcd attack.rate=0.15", "test", 0.8),
+        ("attack=published_nettack", "target", 0.75),
+    ],
+)
+def test_mend_on_cora_by_one_rule(run, real_data, attack, figure, least):
+    real_data("graphs/cora.npz", "prognn")
+    metrics = run("dataset=cora", *attack.split(), "defense=mend", "repeats=3", "baselines=false")["metrics"]
+    assert metrics[f"{figure}_accuracy"] >= least
+
+
+def test_siege_fells_more_than_one_node_a_flip_on_cora(run, real_data):
+    real_data("graphs/cora.npz", "prognn")
+    record = run("dataset=cora", "attack=siege", "defense=none")
+    lost = record["metrics"]["clean_accuracy"] - record["metrics"]["test_accuracy"]
+    assert lost * record["graph"]["test_nodes"] > 1.2 * record["attack"]["flips"]
 
 
 def test_guard_on_its_authors_attack(run, real_data):

@@ -31,7 +31,7 @@ def test_a_failed_rerun_leaves_the_good_record_and_is_cleared_by_a_good_one(tmp_
     command(tmp_path, *RUN)
     good = records(tmp_path)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("graphward.runs.attempt.detection_section", lambda _: 1 / 0)
+        patch.setattr("graphward.runs.run.graph_section", lambda _: 1 / 0)
         command(tmp_path, *RUN)
     assert rates(tmp_path) == {("x",): (0.25, "ok"), ("x", "kept"): (0.25, "failed")}
     assert good.items() <= records(tmp_path).items()

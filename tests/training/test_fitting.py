@@ -85,11 +85,11 @@ def test_a_model_can_add_to_its_loss(data):
 
 def test_input_step_slows_only_the_weights_that_read_many_features():
     model, x = GCN(500, 3), torch.ones(10, 500)
-    usual, slow = Recipe(lr=0.01, input_step=0.5).optimizer(model, x).param_groups
+    usual, slow = Recipe(lr=0.01, input_step=0.5).make_optimizer(model, x).param_groups
     assert (slow["lr"], usual["lr"]) == pytest.approx((0.001, 0.01))
     assert [weight.shape for weight in slow["params"]] == [(500, 16)]
     for recipe, features in ((Recipe(input_step=None), x), (Recipe(), x / 500)):
-        assert [group["lr"] for group in recipe.optimizer(model, features).param_groups] == [0.01]
+        assert [group["lr"] for group in recipe.make_optimizer(model, features).param_groups] == [0.01]
 
 
 def test_mistakes_name_their_key(data):

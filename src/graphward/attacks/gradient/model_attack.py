@@ -98,7 +98,7 @@ class ModelAttack(Attack):
         return self.labels == "ground_truth"
 
     def admit(self, data: Data, threat: Threat) -> int:
-        if not (threat.adaptive or self.model) or self.nodes != "test":
+        if (self.model is None and not threat.adaptive) or self.nodes != "test":
             require_split(data, type(self).__name__)
         return super().admit(data, threat)
 

@@ -3,6 +3,7 @@ import pytest
 import torch
 from graphs import edge_set, graph_of, small_graph
 from scipy.sparse import load_npz
+from torch_geometric.data import Data
 
 import graphward
 from graphward import GraphwardError
@@ -84,3 +85,15 @@ def test_a_published_attack_refuses_another_split_and_lists_its_rates(real_data)
         published.budget(data, 0.3)
     with pytest.raises(GraphwardError, match="split=prognn"):
         published(graphward.load("cora", split="random"), 1267)
+
+
+def test_directed_flips_change_one_direction_and_read_back(tmp_path):
+    data = Data(edge_index=torch.tensor([[0, 1, 1], [1, 0, 2]]), num_nodes=4)
+    made = Perturbation.of(data, torch.tensor([[1, 2, 3], [0, 1, 0]]), directed=True)
+    assert made.inserted(data).tolist() == [False, True, True]
+    made.save(tmp_path / "flips.npz")
+    for each in (made, FromFile(path=tmp_path / "flips.npz")(data, 3)):
+        assert edge_set(each.apply(data)) == {(0, 1), (1, 2), (2, 1), (3, 0)}
+    pairs = Perturbation.of(data, torch.tensor([[0, 1, 0], [1, 2, 3]]))
+    assert len(pairs.by_direction(data)) == 5
+    assert edge_set(pairs.by_direction(data).apply(data)) == edge_set(pairs.apply(data)) == {(0, 3), (3, 0)}

@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 import torch
 from graphs import graph_of
-from graphward.runs.outcome import Outcome
 from scipy.stats import ks_2samp
 
-from graphward.defenses.base import Purified
-from graphward.evaluation.detection import detection_section, separation
+from graphward.defenses.base import NoDefense, Purified
+from graphward.evaluation.detection import detection, separation
 from graphward.threats.perturbation import Perturbation
 
 PATH = [(0, 1), (1, 2), (2, 3), (3, 4), (4, 5)]
@@ -15,8 +14,8 @@ PATH = [(0, 1), (1, 2), (2, 3), (3, 4), (4, 5)]
 def measured(flips, left, scores):
     clean = graph_of(PATH, 6, train_mask=torch.tensor([True] + [False] * 5))
     perturbation = Perturbation.of(clean, torch.tensor(flips, dtype=torch.long).view(-1, 2).T)
-    purified = Purified(graph_of(left, 6), {}, scores and torch.tensor(scores))
-    return detection_section(Outcome({}, clean, [], perturbation, perturbation.apply(clean), purified))
+    purified = Purified(graph_of(left, 6), {}, scores and torch.tensor(scores), NoDefense())
+    return detection(clean, perturbation, perturbation.apply(clean), purified)
 
 
 def test_a_case_worked_by_hand():

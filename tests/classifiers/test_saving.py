@@ -1,0 +1,110 @@
+import json
+import sys
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from graphs import graph_of, small_graph
+from methods import built, factory, names
+from users_models import Plain, trained
+
+from graphward import Classifier, GraphwardError
+from graphward.attacks import DICE
+from graphward.defenses import Talos
+from graphward.models import GCN
+from graphward.training import Recipe
+
+DATA = small_graph(80)
+ATTACKED = DICE()(DATA, 80).apply(DATA)
+QUICK = Recipe(epochs=2)
+
+
+def assert_survives(classifier, folder, **options):
+    classifier.save(folder)
+    assert torch.equal(Classifier.load(folder, **options).predict(ATTACKED), classifier.predict(ATTACKED))
+
+
+@pytest.mark.parametrize("name", names("defense"))
+def test_every_defense_survives(tmp_path, name):
+    assert_survives(Classifier(GCN, built("defense", name), recipe=QUICK, tolerance=0.05).fit(DATA), tmp_path)
+
+
+@pytest.mark.parametrize("name", names("model"))
+def test_every_model_survives_or_says_that_it_cannot(tmp_path, name):
+    classifier = Classifier(factory("model", name), recipe=QUICK, repeats=2).fit(DATA)
+    if name.startswith("deeprobust/"):
+        with pytest.raises(GraphwardError, match="no weights that could be saved"):
+            classifier.save(tmp_path)
+    else:
+        assert_survives(classifier, tmp_path)
+
+
+def halved(data):
+    data.x = data.x / 2
+    return data
+
+
+def test_what_the_file_cannot_name_is_given_at_load(tmp_path):
+    def make(in_channels, out_channels):
+        return GCN(in_channels, out_channels, hidden=5)
+
+    assert_survives(Classifier(make, recipe=QUICK).fit(DATA), tmp_path, model=make)
+    with pytest.raises(GraphwardError, match=r"model=\.\.\."):
+        Classifier.load(tmp_path)
+    assert_survives(Classifier.trained(trained(Plain, DATA, 2), Talos()).fit(DATA), tmp_path, model=Plain(60, 3))
+    assert_survives(Classifier(partial(GCN, hidden=5), halved, recipe=QUICK).fit(DATA), tmp_path, trusted=[halved])
+    with pytest.raises(GraphwardError, match="never imports code"):
+        Classifier.load(tmp_path)
+
+
+def write(path, header, version=1, **arrays):
+    text = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    np.savez(path, graphward_classifier_format=version, header=text, **arrays)
+
+
+FORMAT_1 = {
+    "model": {"factory": "graphward.models:GCN", "settings": {"dict": [["layers", 1]]}},
+    "states": [{"dict": [["first.bias", {"tensor": "bias"}], ["first.linear.weight", {"tensor": "weight"}]]}],
+    "purifier": {
+        "object": "graphward.defenses:Jaccard",
+        "attributes": {"dict": [["min_score_", 0.5], ["choice_", 0], ["similarity", "jaccard"]]},
+    },
+    "patch": None,
+    "encoding": {"width": 2, "class_count": 2, "one_hot": False, "features": ["a", "b"], "classes": ["ham", "spam"]},
+}
+WEIGHTS = {"bias": np.zeros(2, np.float32), "weight": np.eye(2, dtype=np.float32)}
+
+
+def test_format_1_opens(tmp_path):
+    """Written out in full, so that a change to the format cannot go unseen."""
+    write(tmp_path / "classifier.npz", FORMAT_1, **WEIGHTS)
+    classifier = Classifier.load(tmp_path)
+    assert classifier.encoding.classes == ["ham", "spam"]
+    # The filter cuts the one edge, so each node keeps its own features.
+    assert torch.equal(classifier.predict(graph_of([(0, 1)], 2, x=torch.eye(2))), torch.eye(2))
+
+
+@pytest.mark.parametrize("name", ["os:system", "planted:Model", "subprocess:Popen"])
+@pytest.mark.parametrize("part", ["model", "function", "object"])
+def test_a_file_runs_no_code(tmp_path, monkeypatch, name, part):
+    (tmp_path / "planted.py").write_text("raise SystemExit")
+    monkeypatch.syspath_prepend(tmp_path)
+    changed = {
+        "model": {"model": {"factory": name, "settings": {"dict": []}}},
+        "function": {"purifier": {"function": name}},
+        "object": {"purifier": {"object": name, "attributes": {"dict": []}}},
+    }[part]
+    write(tmp_path / "classifier.npz", FORMAT_1 | changed, **WEIGHTS)
+    with pytest.raises(GraphwardError, match="never imports code"):
+        Classifier.load(tmp_path)
+    assert "planted" not in sys.modules
+
+
+def test_a_later_damaged_or_pickled_file_is_named(tmp_path):
+    write(tmp_path / "later.npz", FORMAT_1, version=2)
+    write(tmp_path / "pickled.npz", FORMAT_1, **WEIGHTS | {"bias": np.array([{}])})
+    (tmp_path / "cut.npz").write_bytes((tmp_path / "later.npz").read_bytes()[:100])
+    for name, cause in (("later", "later Graphward"), ("pickled", "damaged"), ("cut", "damaged"), ("no", "not exist")):
+        with pytest.raises(GraphwardError, match=f"{name}.npz .*{cause}"):
+            Classifier.load(tmp_path / f"{name}.npz")
