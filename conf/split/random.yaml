@@ -3,4 +3,3 @@ _target_: graphward.datasets.splits.random_split
 seed: 15
 train: 0.1
 val: 0.1
-test: null  # all the rest; a share leaves the other nodes in the graph, unlabelled

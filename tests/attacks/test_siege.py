@@ -94,8 +94,8 @@ def test_it_keeps_to_each_nodes_budget(gcn):
 
 
 def test_a_goal_can_name_both_classes(gcn):
-    threat = Threat(goal=Goal(source_class=0, target_class=1), constraint=Budget(flips=30))
-    aimed, plain = (evaluate(gcn, DATA, SIEGE, each) for each in (threat, flips(30)))
+    threat = Threat(goal=Goal(source_class=0, target_class=1), constraint=Budget(flips=60))
+    aimed, plain = (evaluate(gcn, DATA, SIEGE, each) for each in (threat, flips(60)))
     wanted = DATA.test_mask & (DATA.y == 0)
     shares = [
         (gcn.predict(each.perturbation.apply(DATA)).argmax(1)[wanted] == 1).double().mean() for each in (aimed, plain)

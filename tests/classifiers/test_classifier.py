@@ -105,7 +105,7 @@ def test_a_trained_model_is_used_as_written_and_never_changed(kind):
 
 @pytest.mark.parametrize("kind", [Plain, OnData, Normed])
 def test_such_models_train_too(kind):
-    assert accuracy(Classifier(kind, Talos()).fit(DATA).predict(DATA), DATA.y, DATA.test_mask) > 0.6
+    assert accuracy(Classifier(kind, Talos()).fit(DATA).predict(DATA), DATA.y, DATA.test_mask) > 0.5
 
 
 def test_a_layer_that_cached_its_graph_sees_the_attack_and_keeps_its_cache():

@@ -7,6 +7,7 @@ import pytest
 import torch
 from graphs import graph_of, small_graph
 from methods import built, factory, names
+from torch.testing import assert_close
 from users_models import Plain, trained
 
 from graphward import Classifier, GraphwardError
@@ -22,7 +23,8 @@ QUICK = Recipe(epochs=2)
 
 def assert_survives(classifier, folder, **options):
     classifier.save(folder)
-    assert torch.equal(Classifier.load(folder, **options).predict(ATTACKED), classifier.predict(ATTACKED))
+    # DeepRobust's SVD starts from a vector that cannot be seeded.
+    assert_close(Classifier.load(folder, **options).predict(ATTACKED), classifier.predict(ATTACKED), atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize("name", names("defense"))

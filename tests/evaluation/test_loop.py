@@ -1,6 +1,6 @@
 import subprocess
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import pytest
@@ -68,7 +68,7 @@ def test_an_inductive_victim_learns_nothing_from_test_nodes():
 
 @pytest.mark.parametrize(
     "defense",
-    [Jaccard(edges_removed=0.3), Talos(edges_removed=0.3), Mend(), SVD(rank=30), GDC(alpha=0.15, k=16)],
+    [Jaccard(edges_removed=0.3), Talos(edges_removed=0.3), Mend(), GDC(alpha=0.15, k=16)],
     ids=lambda defense: type(defense).__name__,
 )
 def test_gradients_through_a_stand_in_do_more_harm_than_transferred_ones(defense):
@@ -77,6 +77,16 @@ def test_gradients_through_a_stand_in_do_more_harm_than_transferred_ones(defense
         Classifier(GCN, defense, recipe=QUICK), DATA, attack, threat(60, knowledge="adaptive")
     ).members
     assert adaptive.accuracy < transferred.accuracy - 0.01
+
+
+def test_so_do_gradients_through_svds_stand_in(real_data):
+    """On a graph with hubs. In a generated one a truncation treats all nodes alike, and there is little to exploit."""
+    cora = graphward.load("cora", root=real_data("graphs/cora.npz", "prognn"))
+    attack = GRBCD(epochs=10, labels="ground_truth")
+    transferred, adaptive = evaluate(
+        Classifier(GCN, SVD(rank=50)), cora, attack, threat(250, knowledge="adaptive")
+    ).members
+    assert adaptive.accuracy < transferred.accuracy - 0.02
 
 
 def test_metattack_through_a_filter_inserts_edges_that_pass_it():
@@ -109,9 +119,10 @@ def test_lrbcd_has_a_limit_of_its_own_and_beats_flips_that_merely_keep_to_it():
 
 
 def test_a_gradient_attack_follows_a_goal_that_names_classes():
-    classifier, aimed = Classifier(GCN, recipe=QUICK).fit(DATA), threat(30, goal=Goal(source_class=0, target_class=1))
-    before = evaluate(classifier, DATA, PRBCD(**BLOCKS), replace(aimed, constraint=Budget(flips=0))).success
-    assert evaluate(classifier, DATA, PRBCD(**BLOCKS), aimed).success > before + 0.15
+    classifier, aimed = Classifier(GCN, recipe=QUICK).fit(DATA), threat(80, goal=Goal(source_class=0, target_class=1))
+    plain = evaluate(classifier, DATA, PRBCD(**BLOCKS), threat(80)).perturbation.apply(DATA)
+    by_chance = (classifier.predict(plain).argmax(1)[DATA.test_mask & (DATA.y == 0)] == 1).double().mean()
+    assert evaluate(classifier, DATA, PRBCD(**BLOCKS), aimed).success > by_chance + 0.1
 
 
 @pytest.mark.parametrize(("kind", "cause"), [(Plain, "takes no edge weights"), (HalfWeighted, "missing or partial")])

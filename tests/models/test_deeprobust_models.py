@@ -56,7 +56,7 @@ def test_refusals(data):
         fit(models.DeepRobustMedianGCN, GDC(alpha=0.15, k=8)(data))
     with pytest.raises(GraphwardError, match=r"model\.options"):
         fit(partial(models.DeepRobustGCN, options={"with_rellu": False}), data)
-    with pytest.raises(GraphwardError, match=r"attack\.adaptive"):
+    with pytest.raises(GraphwardError, match=r"attack=siege"):
         models.DeepRobustGCN(100, 3)(data.x, data.edge_index, torch.ones(data.num_edges, requires_grad=True))
     with pytest.raises(GraphwardError, match="GB"):
         models.DeepRobustRobustGCN(100, 3).check(graph_of([], 10**6))

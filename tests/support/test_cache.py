@@ -6,7 +6,7 @@ import torch
 from graphward.attacks import Random
 from graphward.support import fingerprint
 from graphward.support.cache import Cache
-from graphward.support.fingerprint import code_digest, digest, method_identity
+from graphward.support.fingerprint import code_digest, digest, identity
 
 
 def test_a_digest_follows_content():
@@ -49,4 +49,4 @@ def test_settings_tell_apart_attacks_that_are_not_dataclasses():
         def __init__(self, power):
             self.power = power
 
-    assert method_identity(Plain(1)) == method_identity(Plain(1)) != method_identity(Plain(2))
+    assert identity(Plain(1)) == identity(Plain(1)) != identity(Plain(2))

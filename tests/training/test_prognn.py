@@ -81,7 +81,7 @@ def test_later_flips_land_on_the_learned_graph(data):
     expected = a @ (a @ data.x @ first.linear.weight + first.bias).relu() @ second.linear.weight + second.bias
     assert_close(predict(model, flipped), expected)
     with pytest.raises(GraphwardError, match="learned a graph of 100 nodes"):
-        predict(model, small_graph(120))
+        predict(model, small_graph(80))
 
 
 def test_a_graph_too_large_is_refused_before_any_allocation():

@@ -78,11 +78,8 @@ def read_graph(
     if data.num_edges == 0:
         raise GraphwardError(f"{content.paths[0]} holds no edge between two different nodes.")
 
-    # What a classifier must remember to read later files alike, and to answer in the user's own terms.
-    data.encoding = {"features": content.feature_names or None, "classes": content.class_names or None}
-    data.encoding["reader"] = {
-        key: value for key in ("fill_missing", "decimal") if (value := getattr(checked, key)) is not None
-    }
+    if content.feature_names or content.class_names:
+        data.encoding = _encoding(content, checked)
 
     edge_nodes = renumber(torch.from_numpy(graph.edges), nodes, graph.num_nodes)
     inside = (edge_nodes >= 0).all(0)
@@ -97,6 +94,12 @@ def read_graph(
     _announce(path, data, cleanups)
     ids = _index(content.ids.take(nodes.numpy()))
     return SourceGraph(data, ids, edge_table, edge_nodes, content.class_names, cleanups, content.paths)
+
+
+def _encoding(content: FileContent, options: FileOptions) -> dict[str, Any]:
+    """What a classifier must remember to read later files alike, and to answer in the user's own terms."""
+    reader = {key: value for key in ("fill_missing", "decimal") if (value := getattr(options, key)) is not None}
+    return {"features": content.feature_names or None, "classes": content.class_names or None, "reader": reader}
 
 
 def _index(column: pa.ChunkedArray) -> pd.Index:

@@ -23,7 +23,7 @@ def load(
 ) -> Data:
     """Load a named graph, "synthetic", or a file or folder of your own, undirected and without loops.
 
-    `split` is "auto", "random", "prognn", the path of a JSON file, or None for only what the source itself holds.
+    `split` is "auto", "random", "inductive", "prognn", the path of a JSON file, or None for what the source holds.
     `largest_component` defaults to true for the named graphs alone. `root` is the data folder. `options` go to
     the generator or to the file reader.
     """
@@ -51,8 +51,12 @@ def _split(data: Data, split: PathLike, seed: int, root: PathLike | None) -> Dat
         return splits.auto_split(data, seed, root)
     if split == "random":
         return splits.random_split(data, seed)
+    if split == "inductive":
+        return splits.inductive_split(data, seed)
     if split != "prognn" and not Path(split).expanduser().is_file():
-        raise GraphwardError(f"split must be auto, random, prognn or the path of a JSON file, not {split!r}.")
+        raise GraphwardError(
+            f"split must be auto, random, inductive, prognn or the path of a JSON file, not {split!r}."
+        )
     if seed != splits.DEFAULT_SEED:
         raise GraphwardError(f"split_seed has no effect on the fixed split {split}. Use split='random'.")
     return splits.prognn_split(data, root) if split == "prognn" else splits.file_split(data, split)

@@ -74,6 +74,13 @@ def random_split(
     return _with_masks(data, [part == index for index in range(3)], "The random split")
 
 
+def inductive_split(
+    data: Data, seed: int = DEFAULT_SEED, train: float = 0.1, val: float = 0.1, test: float = 0.1
+) -> Data:
+    """Few test nodes, so that a model that trains without them still has most of the graph (Gosch et al., 2023)."""
+    return random_split(data, seed, train, val, test)
+
+
 def prognn_split(data: Data, root: PathLike | None = None) -> Data:
     """The split of Jin et al. 2020, on which their attacked graphs were made."""
     name = data.get("name")

@@ -53,7 +53,7 @@ class DeepRobustModel(nn.Module, ABC):
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
         if edge_weight is not None and edge_weight.requires_grad:
-            raise NoGradientError(f"model=deeprobust/{self.name} gives no gradient in the edges.")
+            raise NoGradientError(f"model=deeprobust/{self.name} gives no gradient in the edges. Use attack=siege.")
         with seeded(0), contained(0):
             return self._predict(*self._matrices(x, edge_index, edge_weight)).detach().to(x.device)
 
