@@ -22,6 +22,7 @@ import graphward
 from graphward.attacks import Attack
 from graphward.defenses import PatchDefense
 from graphward.graph.edges import pairs_of
+from graphward.runs.plan import THREAT_KEYS
 from graphward.runs.registry import configured, options
 from graphward.support.folders import CONF
 from graphward.training import Recipe, fit
@@ -31,6 +32,8 @@ RATE, EPOCHS = 0.01, 20
 BARE = {"attack": "none", "defense": "none", "baselines": "false", "model.training.epochs": 1}
 # These replay a file, or are the peer's code.
 NOT_OURS = ("none", "file", "published", "deeprobust")
+# These need a trained victim; bench_audit.py times them.
+ADAPTIVE = ("siege", "suite")
 # One epoch on the large graph would take most of an hour.
 SMALL_ONLY = {"prognn"}
 
@@ -50,8 +53,7 @@ class Method:
 
     def call(self, graph: str) -> Callable[[], Any]:
         data, config = graphward.load(graph), self.config()
-        settings = {key: value for key, value in config.items() if key not in ("rate", "adaptive", "training")}
-        make = configured(self.group, settings)
+        make = configured(self.group, config, optional=(*THREAT_KEYS, "training"))
         if self.group == "model":
             return partial(fit, make, data, Recipe(**config["training"] | {"epochs": self.epochs}))
         method = make()
@@ -83,7 +85,7 @@ def table(title: str, rows: Iterator[list[str]]) -> None:
 
 
 def method_rows(group: str) -> Iterator[list[str]]:
-    for method in (Method(group, name) for name in options(group) if not name.startswith(NOT_OURS)):
+    for method in (Method(group, name) for name in options(group) if not name.startswith(NOT_OURS + ADAPTIVE)):
         row = [f"`{method.name}`"]
         for graph in GRAPHS[: 1 if method.name in SMALL_ONLY else None]:
             row += [in_fresh_process(in_python, method.call, graph), as_command("graphward", *method.arguments(graph))]
@@ -150,6 +152,9 @@ def start() -> None:
             cleaning = as_command("graphward-purify", f"dataset={graph}", "out=cleaned", folder=folder)
             as_command("graphward", f"dataset={graph}", "name=one", folder=folder)
             report = as_command("graphward-report", "outputs/one", folder=folder)
+            saved = ("classifier=outputs/one", f"dataset={graph}", "out=predictions.csv")
+            predicting = as_command("graphward-predict", *saved, folder=folder)
+        print(f"{graph}: graphward-predict {predicting}")
         print(f"{graph}: graphward-purify {cleaning}; graphward-report on one record {report}", flush=True)
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 import pandas as pd
 
 from graphward.report.results import Results
-from graphward.report.robustness import robustness
-from graphward.report.runs import find_runs
+from graphward.report.robustness import robustness, robustness_of_test_edges
+from graphward.report.runs import Run, find_runs
 
 SCRIPTS = Path(__file__).parent
 ROW = ["dataset", "attack", "rate"]
@@ -173,31 +173,49 @@ def published(folder: Path) -> pd.DataFrame:
     return mean_table(records(folder), ["dataset", "rate"], "defense")
 
 
-@table("robust")
-def robust(folder: Path) -> pd.DataFrame:
+@table("suite")
+def suite(folder: Path) -> pd.DataFrame:
+    """With the result of the best gradient member beside the worst case."""
     frame = records(folder)
-    return mean_table(
-        frame.assign(kind=frame["attack.adaptive"].map({False: "transferred", True: "adaptive"})), ["model"], "kind"
-    )[["transferred", "adaptive"]]
+    frame["victim"] = frame.victim.where(frame.get("config.defense.neighbours") != 20, "fixed mend+gcn")
+    attacked = frame.query("rate > 0").set_index(["dataset", "victim", "rate"])
+    members = (
+        attacked["attack.members"].map(lambda each: {one["name"]: one["accuracy"] for one in each}).apply(pd.Series)
+    )
+    members = 100 * members.astype(float)
+    clean = frame.query("rate == 0").set_index(["dataset", "victim"]).test_accuracy
+    return pd.DataFrame(
+        {
+            "clean": clean.reindex(attacked.index.droplevel("rate")).to_numpy(),
+            "transferred PR-BCD": members["transferred prbcd"],
+            "best adaptive gradient attack": members.filter(regex="^[pg]rbcd").min(axis=1),
+            "worst case": attacked.test_accuracy,
+        }
+    ).sort_index(ascending=[False, True, True])
 
 
 @table("audit")
 def audit(folder: Path) -> pd.DataFrame:
-    worst = robustness(Results(find_runs([folder]).runs))
-    frame = pd.DataFrame(worst.rows, columns=worst.header).set_index("Victim").drop(columns=["Graph", "Threat"])
-    transferred = records(folder).query("rate == 15 and not `attack.adaptive`").groupby("victim").test_accuracy.mean()
-    frame["15%, transferred"] = transferred.rename(lambda victim: victim.replace("+", " + ").removeprefix("none + "))
-    return frame.assign(RAUC=frame.pop("RAUC").map("{:.2f}".format))
+    worst = robustness_of_test_edges(Results(find_runs([folder]).runs))
+    return pd.DataFrame(worst.rows, columns=worst.header).set_index("Victim").drop(columns=["Graph", "Threat"])
 
 
-@table("audit_gcn")
-def audit_gcn(folder: Path) -> pd.DataFrame:
-    """The tuned GCN alone: a report would pick between it and the default one."""
-    runs = [run for run in find_runs([folder]).runs if run.settings["model.hidden"] == 64]
+def over_splits(runs: list[Run]) -> pd.DataFrame:
     worst = robustness(Results(runs))
-    frame = pd.DataFrame(worst.rows, columns=worst.header).set_index("Graph").drop(columns=["Victim", "Threat"])
-    frame.loc["mean"] = frame.mean()
-    return frame.assign(RAUC=frame.RAUC.map("{:.2f}".format))
+    return pd.DataFrame(worst.rows, columns=worst.header).drop(columns=["Graph", "Threat"])
+
+
+@table("rauc")
+def rauc(folder: Path) -> pd.DataFrame:
+    """The tuned GCN stands apart: a report would pick between it and the default one."""
+    runs = find_runs([folder]).runs
+    tuned = [run for run in runs if run.settings.get("model.dropout") == 0.9]
+    floors = [run for run in runs if run.victim.model == "mlp"]
+    usual = over_splits([run for run in runs if run.settings.get("model.dropout") != 0.9])
+    splits = pd.concat([usual, over_splits(tuned + floors).assign(Victim="tuned gcn")]).groupby("Victim")
+    frame = splits.mean()
+    spans = splits.RAUC.agg(lambda each: f"{each.mean():.2f} ({each.min():.2f} to {each.max():.2f})")
+    return frame.assign(RAUC=spans)
 
 
 def markdown(frame: pd.DataFrame) -> str:

@@ -21,17 +21,17 @@ SEEDS = range(3)
 
 
 def scored_by(score: Callable[[Tensor, Tensor], Tensor]) -> AbstractContextManager:
-    return patch.object(Mend, "pair_scores", lambda self, data, pairs: score(mend.embedding(data.x, self.rank), pairs))
+    return patch.object(Mend, "pair_scores", lambda self, data, pairs: score(self.embedded(data), pairs))
 
 
 from_z_alone = partial(scored_by, lambda z, pairs: row_products(z, z, pairs))
-only_diffused = partial(scored_by, lambda z, pairs: mend.agreements(z, pairs)[1])
-only_without_edge = partial(scored_by, lambda z, pairs: mend.agreements(z, pairs)[3])
+only_diffused = partial(scored_by, lambda z, pairs: mend.agreements(z, pairs).agreement)
+only_without_edge = partial(scored_by, lambda z, pairs: mend.agreements(z, pairs).without_edge)
 
 VARIANTS: dict[str, tuple[Mend, Callable[[], AbstractContextManager]]] = {
     "all of it": (Mend(), nullcontext),
     "no cut": (Mend(edges_removed=0), nullcontext),
-    "raw features in place of Z": (Mend(), partial(patch.object, mend, "embedding", lambda x, _: normalize(x))),
+    "raw features in place of Z": (Mend(), partial(patch.object, Mend, "embedded", lambda _, data: normalize(data.x))),
     "links without diffusion": (Mend(), partial(patch.object, mend, "LINKING_STEP", 0)),
     "scores from Z alone": (Mend(), from_z_alone),
     "only the diffused score": (Mend(), only_diffused),

@@ -11,7 +11,12 @@ from commands import command, in_subprocess, records
 from graphward.runs.registry import options
 
 ROOT = Path(__file__).parents[1]
-MODULES = {"graphward": "run", "graphward-purify": "purify", "graphward-report": "report"}
+MODULES = {
+    "graphward": "run",
+    "graphward-predict": "predict",
+    "graphward-purify": "purify",
+    "graphward-report": "report",
+}
 
 
 def blocks(page, language):
@@ -33,6 +38,15 @@ def test_from_two_csv_files_to_a_cleaned_graph_and_a_report(tmp_path):
         run_line(tmp_path, line)
     assert next(iter(records(tmp_path / "cleaned").values()))["defense"]["edges_removed"] > 0
     assert "talos + gcn" in (tmp_path / "outputs/my_graph/report/index.html").read_text()
+
+
+@pytest.mark.parametrize("page", ["docs/classifiers.md", "docs/adaptive.md"])
+def test_the_python_of_a_page_runs_from_top_to_bottom(tmp_path, page):
+    names = {}
+    with contextlib.chdir(tmp_path):
+        for block in blocks(page, "python"):
+            exec(block, names)
+    assert names["classifier"].is_fitted
 
 
 def test_a_defense_of_ones_own(tmp_path):
@@ -84,7 +98,7 @@ def test_each_documented_run_passes_its_checks(tmp_path, line):
 def test_the_readmes_python_example(real_data):
     real_data("graphs/cora.npz", "prognn")
     names = {}
-    exec(blocks("README.md", "python")[0], names)
+    exec(blocks("README.md", "python")[-1], names)
     assert names["data"].num_edges < names["attacked"].num_edges > names["purified"].num_edges
 
 

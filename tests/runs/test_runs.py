@@ -144,7 +144,10 @@ def test_the_audit_is_inductive_and_counts_flips_on_the_test_nodes_edges(tmp_pat
     assert sorted(record["attack"]["budget"] for record in found) == [0, 0, 0, budget, budget]
     assert all(record["config"]["inductive"] and record["graph"]["test_nodes"] == 30 for record in found)
     assert command(tmp_path, "outputs/audit", module="report").status == 0
-    assert "jaccard + gcn" in (tmp_path / "outputs/audit/report/tables/accuracy_by_rate.md").read_text()
+    worst = pd.read_csv(tmp_path / "outputs/audit/report/tables/worst_case.csv").set_index("Victim")
+    (defended,) = (record for record in found if record["attack"]["budget"] and record["methods"]["defense"] != "none")
+    assert worst.loc["jaccard + gcn", "50%"] == pytest.approx(100 * defended["metrics"]["test_accuracy"], abs=0.01)
+    assert not (tmp_path / "outputs/audit/report/tables/robustness.csv").exists()  # RAUC is for shares of all edges
 
 
 def test_a_record_of_format_1_is_reported_beside_a_new_one(run):

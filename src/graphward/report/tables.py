@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from graphward.report.results import Entry, Place, Results, Spread
-from graphward.report.robustness import robustness
+from graphward.report.robustness import robustness, robustness_of_test_edges
 from graphward.report.rows import Row
 from graphward.report.runs import Victim
 from graphward.report.table import Cell, Measure, Table
@@ -28,7 +28,8 @@ def tables(results: Results) -> Iterator[Table]:
         if (rows := [row for row in results.rows if row.metric == metric])
         for layout in (_by_victim, _by_strength)
     ]
-    others = [table(results) for table in (robustness, _time, _detection, _settings, _failures, _all_settings)]
+    kinds = (robustness_of_test_edges, robustness, _members, _time, _detection, _settings, _failures, _all_settings)
+    others = [table(results) for table in kinds]
     return (table for table in (*accuracy, *others) if table.rows)
 
 
@@ -94,6 +95,19 @@ def _notes(results: Results, metric: str) -> list[str]:
         f"These attacks read test labels: {', '.join(peeking)}.": peeking,
     }
     return [note for note, applies in notes.items() if applies]
+
+
+def _members(results: Results) -> Table:
+    body: list[list[Cell]] = []
+    notes: dict[str, None] = {}
+    for entry in _chosen(results):
+        attack = entry.run.record["attack"]
+        for member in attack.get("members", ()):
+            accuracy = None if member["error"] else 100 * member["accuracy"]
+            body.append([*_names(entry.row), str(entry.victim), member["name"], accuracy, member["flips"]])
+        notes |= dict.fromkeys(f"{entry.victim}: {warning}" for warning in attack.get("warnings", ()))
+    header = [*_ANY_ROW, "Member", "Accuracy (%)", "Flips"]
+    return Table("members", "Each attack behind a worst case", header, body, 6, list(notes))
 
 
 def _time(results: Results) -> Table:
