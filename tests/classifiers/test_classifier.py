@@ -149,3 +149,21 @@ def test_mistakes_are_named():
         Classifier(GCN, Talos)
     with pytest.raises(GraphwardError, match="takes 60 features, and this graph has 20"):
         Classifier(GCN, recipe=QUICK).fit(DATA).predict(small_graph(features=20))
+
+
+def test_features_reach_a_model_in_the_type_that_it_needs():
+    class Lookup(Plain):
+        def __init__(self):
+            super().__init__(4, 3)
+            self.table = torch.nn.Embedding(2, 4)
+
+        def forward(self, x, edge_index):
+            return super().forward(self.table(x).sum(1), edge_index)
+
+    for model, x in (
+        (Lookup(), DATA.x.long()),
+        (Plain(60, 3).double(), DATA.x.double()),
+        (Plain(60, 3), DATA.x.long()),
+    ):
+        expected = model(x if isinstance(model, Lookup) else x.to(model.first.bias.dtype), DATA.edge_index)
+        assert_close(Classifier.trained(model).predict(Data(x=x, edge_index=DATA.edge_index)), expected)

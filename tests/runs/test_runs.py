@@ -285,3 +285,8 @@ def test_the_published_nettack_is_labelled_as_joint(run, real_data):
     record = run("dataset=cora", "attack=published_nettack", "defense=none")
     assert (record["attack"]["protocol"], record["attack"]["targets"]) == ("joint", 83)
     assert record["metrics"]["target_accuracy"] < record["metrics"]["clean_target_accuracy"] - 0.15
+
+
+def test_a_models_settings_are_part_of_every_cache_key(run):
+    first, second = (run(*SMALL, *FIXED_TALOS, f"model.hidden={width}")["metrics"] for width in (2, 16))
+    assert all(first[f"{name}_accuracy"] != second[f"{name}_accuracy"] for name in ("clean", "attacked", "test"))

@@ -202,6 +202,7 @@ class GraphFunction(nn.Module):
     """A function of a `Data`, as a model."""
 
     reads_edge_weights = True  # or not: that is the function's own affair
+    takes_any_graph = True  # as it is, with features of any type or none
     has_state_dict = False
 
     def __init__(self, function: Callable[[Data], Any]) -> None:

@@ -16,7 +16,7 @@ from graphward.support.errors import GraphwardError
 
 @dataclass(frozen=True)
 class Encoding:
-    """A graph from a user's files carries its names in the dict `data.encoding`. Other graphs have only numbers."""
+    """A graph from a user's files carries its names in the dict `data.schema`. Other graphs have only numbers."""
 
     width: int | None = None  # of the features
     class_count: int | None = None
@@ -29,7 +29,7 @@ class Encoding:
     @staticmethod
     def of(data: Data) -> "Encoding":
         classes = class_count(data) if has_split(data) else None
-        return Encoding(node_features(data).shape[1], classes, data.get("x") is None, **data.get("encoding", {}))
+        return Encoding(node_features(data).shape[1], classes, data.get("x") is None, **data.get("schema", {}))
 
     def inputs(self, graph: Data) -> Data:
         """The graph as the classifier learned to read it, without labels or masks."""
@@ -39,8 +39,10 @@ class Encoding:
         require_in_range(graph.edge_index, graph.num_nodes)
         graph.edge_index = graph.edge_index.long()
         if self.one_hot and self.width is not None:
-            graph.x = one_hot_nodes(graph.num_nodes, self.width, graph.edge_index.device)
-        elif self.features and (names := graph.get("encoding", {}).get("features")) not in (None, self.features):
+            same_nodes = graph.num_nodes == self.width
+            graph.x = None if same_nodes else one_hot_nodes(graph.num_nodes, self.width, graph.edge_index.device)
+            return graph
+        if self.features and (names := graph.get("schema", {}).get("features")) not in (None, self.features):
             graph.x = _columns(graph.x, tuple(names), tuple(self.features))
         found = 0 if graph.get("x") is None else graph.x.shape[-1]
         if self.width not in (None, found):

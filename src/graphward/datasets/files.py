@@ -79,7 +79,7 @@ def read_graph(
         raise GraphwardError(f"{content.paths[0]} holds no edge between two different nodes.")
 
     if content.feature_names or content.class_names:
-        data.encoding = _encoding(content, checked)
+        data.schema = _schema(content, checked)
 
     edge_nodes = renumber(torch.from_numpy(graph.edges), nodes, graph.num_nodes)
     inside = (edge_nodes >= 0).all(0)
@@ -96,7 +96,7 @@ def read_graph(
     return SourceGraph(data, ids, edge_table, edge_nodes, content.class_names, cleanups, content.paths)
 
 
-def _encoding(content: FileContent, options: FileOptions) -> dict[str, Any]:
+def _schema(content: FileContent, options: FileOptions) -> dict[str, Any]:
     """What a classifier must remember to read later files alike, and to answer in the user's own terms."""
     reader = {key: value for key in ("fill_missing", "decimal") if (value := getattr(options, key)) is not None}
     return {"features": content.feature_names or None, "classes": content.class_names or None, "reader": reader}

@@ -9,9 +9,16 @@ from torch import Tensor
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        torch.manual_seed(seed)
+    """Of the CPU and any GPU in use. `torch.manual_seed` takes longer than a small model's forward pass."""
+    gpus = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
+    states = [(generator, generator.get_state()) for generator in (torch.default_generator, *gpus)]
+    try:
+        for generator, _ in states:
+            generator.manual_seed(seed)
         yield
+    finally:
+        for generator, state in states:
+            generator.set_state(state)
 
 
 def ascending_with_random_ties(scores: Tensor, seed: int = 0) -> Tensor:

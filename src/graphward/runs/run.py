@@ -69,7 +69,7 @@ def _write_risk(evaluation: Evaluation, ids: Any, folder: Path) -> dict[str, Any
     from graphward.datasets.export import write_table
 
     risk, data = evaluation.risk, evaluation.referee.data
-    names, classes = ids.tolist(), data.get("encoding", {}).get("classes")
+    names, classes = ids.tolist(), data.get("schema", {}).get("classes")
 
     def class_names(numbers: Any) -> Any:
         known = pd.Series(numbers, index=risk.index, dtype="Int64").where(lambda number: number >= 0)

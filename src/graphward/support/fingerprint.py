@@ -13,6 +13,9 @@ from typing import Any
 
 import numpy as np
 
+# Their classes go by name: reading all that they import would take longer than most runs.
+_LIBRARIES = {"torch", "torch_geometric", "pytorch_lightning"}
+
 
 def digest(*parts: Any) -> str:
     """A hex digest of JSON values, NumPy arrays and tensors, nested in any way."""
@@ -57,7 +60,7 @@ def identity(value: Any) -> Any:
     if isinstance(value, partial):
         return identity([value.func, value.args, value.keywords])
     if inspect.isclass(value):
-        return value.__qualname__, code_digest(value)
+        return value.__module__, value.__qualname__, code_digest(value)
     if inspect.isfunction(value):
         # Two lambdas of one file differ in their place, and two closures in what they hold.
         held = [repr(cell.cell_contents) for cell in value.__closure__ or ()]
@@ -74,7 +77,7 @@ def _is_setting(value: Any) -> bool:
 
 @cache
 def _module_digest(start: str) -> str:
-    packages = {"graphward", start.partition(".")[0]}
+    packages = {"graphward", start.partition(".")[0]} - _LIBRARIES
     sources: dict[str, str] = {}
     pending = [start]
     while pending:

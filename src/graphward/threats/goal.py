@@ -42,7 +42,7 @@ class Goal:
 
     def numbered(self, data: Data) -> "Goal":
         """The same goal with its classes as numbers."""
-        names = data.get("encoding", {}).get("classes")
+        names = data.get("schema", {}).get("classes")
         if names is None and data.get("y") is not None:
             names = [str(number) for number in range(int(data.y.max()) + 1)]
         numbers: dict[str, Any] = {

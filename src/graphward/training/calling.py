@@ -14,6 +14,7 @@ from torch_geometric.data import Data
 
 from graphward.graph.factored import factors_of
 from graphward.graph.features import node_features
+from graphward.graph.reuse import reused
 from graphward.support.errors import GraphwardError
 
 _LOGITS_AT: WeakKeyDictionary[nn.Module, int] = WeakKeyDictionary()
@@ -52,10 +53,10 @@ def _signature(forward: Callable[..., Any]) -> Signature:
 
 def arguments(model: nn.Module, data: Data) -> tuple[tuple[Any, ...], dict[str, Any]]:
     """Those of `forward` on this graph. Weights are left out where there are none, or the model takes none."""
-    signature, x, weight = signature_of(model), node_features(data), data.get("edge_weight")
+    signature, x, weight = signature_of(model), _features(model, data), data.get("edge_weight")
     if signature.whole_graph:
         graph = copy.copy(data)  # a model may set attributes on it
-        graph.x = x
+        graph.x = data.get("x") if getattr(model, "takes_any_graph", False) else x
         return (graph,), {}
     if not signature.edges:
         return (x,), {}
@@ -65,14 +66,30 @@ def arguments(model: nn.Module, data: Data) -> tuple[tuple[Any, ...], dict[str, 
     if weight is None and signature.weight in signature.required:
         weight = torch.ones_like(data.edge_index[0])
     if weight is not None and signature.weight is not None and signature.weight not in named:
+        weight = weight.to(x.dtype if x.is_floating_point() else torch.float)
         if signature.weight in ("*", *signature.named[:1]):
-            return (x, data.edge_index, weight.float()), named
-        named[signature.weight] = weight.float()
+            return (x, data.edge_index, weight), named
+        named[signature.weight] = weight
     for name in set(signature.required) - named.keys():
         raise GraphwardError(
             f"The forward of {type(model).__name__} needs {name}, and the graph has no such attribute."
         )
     return (x, data.edge_index), named
+
+
+def _features(model: nn.Module, data: Data) -> Tensor:
+    """In the precision of the model's weights. Whole numbers stay so for a model that looks them up."""
+    x = data.get("x")
+    if x is None or x.dtype == torch.float:
+        return node_features(data)
+    if not x.is_floating_point() and any(isinstance(layer, nn.Embedding) for layer in model.modules()):
+        return x
+    return _cast(x, next((weight.dtype for weight in model.parameters()), torch.float))
+
+
+@reused
+def _cast(x: Tensor, dtype: torch.dtype) -> Tensor:
+    return x.to(dtype)
 
 
 def forward(model: nn.Module, data: Data) -> Tensor:
@@ -105,7 +122,8 @@ def _place_of_logits(model: nn.Module, data: Data) -> int:
     """Beside embeddings, the logits are the output that no other is computed from; of several such, the narrowest."""
     if model not in _LOGITS_AT:
         probe = copy.copy(data)
-        probe.x = node_features(data).detach().requires_grad_()
+        probe.x = _features(model, data).detach()
+        probe.x.requires_grad_(probe.x.is_floating_point())
         with torch.enable_grad():
             positional, named = arguments(model, probe)
             parts = _node_tensors(model(*positional, **named), model, data)

@@ -1,5 +1,7 @@
 """Guessing which flips will harm a node. The guesses only decide what is tried; queries decide what is kept."""
 
+from itertools import filterfalse, islice
+
 import torch
 from torch import Tensor
 
@@ -129,8 +131,8 @@ def _draft(worth: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
     for row, (columns, size) in enumerate(
         zip(choices.masked_fill_(best == -torch.inf, -1).tolist(), sizes.tolist(), strict=True)
     ):
-        allowed = [column for column in columns if column >= 0]
-        free = [column for column in allowed if column not in taken][:size]
+        allowed = columns[: columns.index(-1)] if columns[-1] < 0 else columns
+        free = list(islice(filterfalse(taken.__contains__, allowed), size))
         if len(free) == min(size, len(allowed)):
             taken.update(free)
         else:
