@@ -5,6 +5,7 @@ import torch
 from graphs import small_graph, with_scrambled_test_labels
 from torch.testing import assert_close
 from torch_geometric.data import Data
+from torch_geometric.nn import GCNConv, Sequential
 from torch_geometric.transforms import NormalizeFeatures
 from users_models import Cached, Noisy, Normed, OnData, Plain, Weighted, logits_of, trained
 
@@ -167,3 +168,53 @@ def test_features_reach_a_model_in_the_type_that_it_needs():
     ):
         expected = model(x if isinstance(model, Lookup) else x.to(model.first.bias.dtype), DATA.edge_index)
         assert_close(Classifier.trained(model).predict(Data(x=x, edge_index=DATA.edge_index)), expected)
+
+
+def test_a_function_sees_past_the_cache_of_a_model_that_it_hides():
+    model = trained(Cached, DATA).eval()
+    hidden = Classifier.trained(lambda graph: model(graph.x, graph.edge_index))
+    assert torch.equal(hidden.predict(ATTACKED), Classifier.trained(model).predict(ATTACKED))
+    assert model.first.cached and model.first._cached_edge_index is not None
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda logits: (logits, logits.softmax(1).amax(1)),
+        lambda logits: {"hidden": logits[:, :2] * 2, "logits": logits},
+        lambda logits: logits.softmax(1)[:, 1:2],
+    ],
+    ids=["confidence", "dict", "probability"],
+)
+def test_the_logits_are_found_among_other_outputs(wrap):
+    logits = DATA.x[:, :2] * torch.tensor([2.0, 3.0]) - torch.tensor([0, 0.5])
+    assert torch.equal(Classifier.trained(lambda _: wrap(logits)).predict(DATA).argmax(1), logits.argmax(1))
+
+
+def test_each_sequential_and_a_scripted_model_are_called_by_their_own_signature():
+    weighted = DATA.clone()
+    weighted.edge_weight = torch.rand(DATA.num_edges)
+    first = Sequential("x, edge_index, edge_weight", [(GCNConv(60, 3), "x, edge_index, edge_weight -> x")])
+    second = Sequential("x, edge_index", [(GCNConv(60, 3), "x, edge_index -> x")])
+    for model, count in ((first, 3), (second, 2), (torch.jit.script(Plain(60, 3)), 2)):
+        expected = model(*(DATA.x, DATA.edge_index, weighted.edge_weight)[:count])
+        assert_close(Classifier.trained(model).predict(weighted), expected)
+
+
+def test_widths_go_to_arguments_with_their_usual_names():
+    def make(num_features=1433, hidden=4, num_classes=7):
+        return GCN(num_features, num_classes, hidden)
+
+    assert Classifier(make, recipe=Recipe(epochs=1)).fit(DATA).predict(DATA).shape == (300, 3)
+
+
+def test_an_attribute_that_is_only_called_hops_is_not_believed():
+    model = Plain(60, 3)
+    model.hops = 0
+    classifier = Classifier.trained(model)
+    assert_close(classifier.predict(DATA, torch.tensor([5])), classifier.predict(DATA)[5:6])
+
+
+def test_a_model_that_edits_its_input_is_stopped():
+    with pytest.raises(GraphwardError, match="in place"):
+        Classifier.trained(lambda graph: graph.x.mul_(2)).predict(DATA.clone())

@@ -1,5 +1,6 @@
 import json
 import sys
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -8,11 +9,12 @@ import torch
 from graphs import graph_of, small_graph
 from methods import built, factory, names
 from torch.testing import assert_close
+from torch_geometric.transforms import Compose, Constant
 from users_models import Plain, trained
 
 from graphward import Classifier, GraphwardError
 from graphward.attacks import DICE
-from graphward.defenses import Talos
+from graphward.defenses import EdgeFilter, Talos
 from graphward.models import GCN
 from graphward.training import Recipe
 
@@ -73,6 +75,8 @@ FORMAT_1 = {
         "attributes": {"dict": [["min_score_", 0.5], ["choice_", 0], ["similarity", "jaccard"]]},
     },
     "patch": None,
+    "model_width": 2,
+    "known_labels": {"dict": []},
     "encoding": {"width": 2, "class_count": 2, "one_hot": False, "features": ["a", "b"], "classes": ["ham", "spam"]},
 }
 WEIGHTS = {"bias": np.zeros(2, np.float32), "weight": np.eye(2, dtype=np.float32)}
@@ -110,3 +114,27 @@ def test_a_later_damaged_or_pickled_file_is_named(tmp_path):
     for name, cause in (("later", "later Graphward"), ("pickled", "damaged"), ("cut", "damaged"), ("no", "not exist")):
         with pytest.raises(GraphwardError, match=f"{name}.npz .*{cause}"):
             Classifier.load(tmp_path / f"{name}.npz")
+
+
+def test_a_defense_may_change_the_features_width_and_a_layer_may_be_lazy(tmp_path):
+    assert_survives(Classifier(GCN, Compose([Talos(), Constant()]), recipe=QUICK).fit(DATA), tmp_path)
+    lazy = Plain(-1, 3)
+    lazy(DATA.x, DATA.edge_index)
+    assert_survives(Classifier.trained(lazy), tmp_path, model=Plain(-1, 3))
+    with pytest.raises(GraphwardError, match="a module, not its class"):
+        Classifier.load(tmp_path, model=Plain)
+
+
+@dataclass(kw_only=True)
+class AgreeingLabels(EdgeFilter):
+    def pair_scores(self, data, pairs):
+        assert data.y[~(data.train_mask | data.val_mask)].max() == -1
+        return 1 - ((data.y[pairs] >= 0).all(0) & (data.y[pairs[0]] != data.y[pairs[1]])).float()
+
+
+def test_a_defense_that_reads_training_labels_gets_those_that_it_was_fitted_on(tmp_path):
+    classifier = Classifier(GCN, AgreeingLabels(edges_removed=5), recipe=QUICK).fit(DATA)
+    assert_survives(classifier, tmp_path)
+    larger = graph_of(ATTACKED.edge_index.T.tolist(), 81, x=torch.cat([DATA.x, DATA.x[:1]]))
+    assert_close(classifier.predict(larger)[:80], classifier.predict(ATTACKED))
+    assert classifier.knows_nodes and not Classifier(GCN, halved, recipe=QUICK).fit(DATA).knows_nodes

@@ -215,3 +215,46 @@ def test_mistakes_are_named():
 def test_predicting_does_not_wait_for_lightning():
     script = "import sys, graphward.runs.predict, graphward.runs.purify; assert 'pytorch_lightning' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_weights_kept_in_edge_attr_are_attacked_as_weights_are():
+    class OnAttr(Weighted):
+        def forward(self, x, edge_index, edge_attr):
+            return super().forward(x, edge_index, edge_attr)
+
+    data, plain, model = DATA.clone(), trained(Weighted, DATA), OnAttr(200, 4)
+    data.edge_attr = torch.ones(DATA.num_edges)
+    model.load_state_dict(plain.state_dict())
+    results = [
+        evaluate(Classifier.trained(each), graph, SUITE, threat(15)) for each, graph in ((model, data), (plain, DATA))
+    ]
+    assert results[0].members == results[1].members
+
+
+def test_labels_and_masks_may_come_in_other_usual_forms():
+    classifier, data = Classifier(GCN, recipe=QUICK).fit(DATA), DATA.clone()
+    data.y, data.test_mask = DATA.y[:, None].float(), DATA.test_mask.nonzero().flatten()
+    assert len({evaluate(classifier, each, DICE(), threat(stage="evasion")).accuracy for each in (data, DATA)}) == 1
+    data.test_mask = DATA.test_mask[:, None].repeat(1, 10)
+    with pytest.raises(GraphwardError, match="several splits"):
+        evaluate(classifier, data, DICE(), threat())
+    data.test_mask = torch.ones(300, dtype=torch.bool)
+    with pytest.raises(GraphwardError, match="masks apart"):
+        evaluate(Classifier(GCN), data, DICE(), threat())
+    with pytest.raises(GraphwardError, match="gives 2 logits"):
+        evaluate(Classifier.trained(GCN(200, 2)), DATA, DICE(), threat())
+
+
+@pytest.mark.parametrize("attack", [Siege(effort=1), Nettack(labels="predicted")], ids=["siege", "nettack"])
+def test_unlabelled_test_nodes_are_never_targets(attack):
+    data = DATA.clone()
+    data.y[DATA.test_mask & (torch.arange(300) % 2 == 0)] = -1
+    result = evaluate(Classifier(GCN, recipe=QUICK), data, attack, Threat(goal=Goal(targets=20)))
+    assert all(node % 2 for node in result.perturbations)
+
+
+def test_a_classifier_that_saw_the_test_nodes_is_fitted_again_for_an_inductive_threat():
+    inductive, classifier = threat(5, stage="evasion", inductive=True), Classifier(GCN, recipe=QUICK)
+    assert same_weights(
+        *(evaluate(each, DATA, Random(), inductive) for each in (classifier, classifier.fitted_copy(DATA)))
+    )

@@ -50,3 +50,9 @@ def test_settings_tell_apart_attacks_that_are_not_dataclasses():
             self.power = power
 
     assert identity(Plain(1)) == identity(Plain(1)) != identity(Plain(2))
+
+
+def test_a_models_identity_covers_its_functions_and_lists():
+    models = [torch.nn.Identity() for _ in range(3)]
+    models[0].act, models[1].act, models[2].act = torch.nn.functional.relu, torch.tanh, [1.0]
+    assert len({digest(identity(model)) for model in models}) == 3

@@ -12,10 +12,12 @@ from torch_geometric.data import Data
 
 from graphward.classifiers import saving
 from graphward.classifiers.encoding import Encoding
+from graphward.classifiers.known_labels import labels_of, reads_labels, with_known_labels
 from graphward.classifiers.oracle import Oracle
 from graphward.defenses.base import NoDefense, Purified, Purifier, Step, purifier_and_patch
 from graphward.defenses.patch import Patch
-from graphward.graph.labels import class_count, hide_test_labels, require_split, without_labels
+from graphward.graph.features import node_features
+from graphward.graph.labels import class_count, hide_test_labels, in_standard_form, require_split, without_labels
 from graphward.graph.randomness import seeded
 from graphward.graph.reuse import fixed_inputs
 from graphward.support.cache import NO_CACHE, Cache
@@ -23,7 +25,7 @@ from graphward.support.errors import GraphwardError, check_count, check_number
 from graphward.support.fingerprint import identity
 from graphward.support.folders import PathLike
 from graphward.training.factory import Fit, ModelFactory, build
-from graphward.training.inference import frozen_copy
+from graphward.training.inference import bypassing_caches, frozen_copy
 from graphward.training.recipe import Recipe
 
 DEFAULT_TOLERANCE = 0.01
@@ -66,6 +68,8 @@ class Classifier:
         self.purifier: Purifier | None = None
         self.patch: Patch | None = None
         self.encoding = Encoding()
+        self.model_width: int | None = None  # of the features as they leave the defense
+        self.known_labels: dict[str, Tensor] = {}  # with the masks, for a defense that reads them on every graph
         self.in_training: Purified | None = None
         self.seconds: dict[str, float] = {}
 
@@ -106,7 +110,7 @@ class Classifier:
     def knows_nodes(self) -> bool:
         """Whether it learned something by node number, so that a later graph must keep the known nodes in place."""
         by_model = any(getattr(model, "knows_nodes", False) for model in self.models)
-        return by_model or self.patch is not None or self.encoding.one_hot
+        return by_model or self.patch is not None or self.encoding.one_hot or bool(self.known_labels)
 
     def check(self, data: Data, inserted: int = 0) -> None:
         """Refuse, before any expensive work, a graph that `fit` could not take, even with that many more edges."""
@@ -129,7 +133,8 @@ class Classifier:
         """
         if self.make_model is None and not self.is_frozen:
             raise GraphwardError("This classifier has no model to train. Give it one, or use Classifier.trained.")
-        graph = hide_test_labels(data) if without is None else hide_test_labels(data).subgraph(~without)
+        data = hide_test_labels(in_standard_form(data))
+        graph = data if without is None else data.subgraph(~without)
         start = time.perf_counter()
         with fixed_inputs():
             frozen = [model.to(data.edge_index.device) for model in self.models] if self.is_frozen else []
@@ -150,6 +155,8 @@ class Classifier:
         if without is not None and (data.get("x") is None or getattr(self.models[0], "knows_nodes", False)):
             raise GraphwardError("This model learns by node number, so it cannot train without some of the nodes.")
         self.purifier, self.encoding, self.seconds = purified.fitted, Encoding.of(data), seconds
+        self.model_width = node_features(purified.data).shape[1]
+        self.known_labels = labels_of(data) if reads_labels(purified, graph) else {}
         self.in_training = replace(purified, data=without_labels(purified.data))
         return self
 
@@ -160,7 +167,7 @@ class Classifier:
     def undefended(self) -> Self:
         """The same model and training without the defense. It keeps its weights if the purifier did not shape them."""
         bare = copy.copy(self)
-        bare.defense, bare.patch_defense, bare.patch = NoDefense(), None, None
+        bare.defense, bare.patch_defense, bare.patch, bare.known_labels = NoDefense(), None, None, {}
         if not isinstance(self.defense, NoDefense):
             bare.purifier, bare.in_training = bare.defense if self.is_frozen else None, None
         return bare
@@ -169,6 +176,11 @@ class Classifier:
         """Whether the defense made the edge weights. A model may ignore those that came with the graph."""
         made = given.get("edge_weight") is None or any(step.sets_weights for step in self.defense.steps())
         return made and purified.get("edge_weight") is not None
+
+    def inputs(self, graph: Data) -> Data:
+        """The graph as the defense gets it: without its labels and masks, which are never read."""
+        graph = self.encoding.inputs(graph)
+        return with_known_labels(graph, self.known_labels) if self.known_labels else graph
 
     def predict(self, graph: Data, nodes: Tensor | None = None) -> Tensor:
         """The logits of all nodes, or of `nodes`. Equal graphs give equal answers; labels and masks are not read."""
@@ -179,7 +191,9 @@ class Classifier:
         """All that decides its answers, for a cache key. None if it is a function, which may read anything."""
         if any(isinstance(model, GraphFunction) for model in self.models):
             return None
-        return identity([self.models, self.purifier, self.patch and self.patch.anchors, self.encoding])
+        return identity(
+            [self.models, self.purifier, self.patch and self.patch.anchors, self.encoding, self.known_labels]
+        )
 
     def save(self, folder: PathLike) -> None:
         """Write `classifier.npz` in this folder: settings, weights, class names and feature names, without pickles."""
@@ -210,5 +224,6 @@ class GraphFunction(nn.Module):
         self.function = function
 
     def forward(self, data: Data) -> Any:
-        output = self.function(data)
+        with bypassing_caches():
+            output = self.function(data)
         return torch.as_tensor(output, device=data.edge_index.device) if hasattr(output, "__array__") else output

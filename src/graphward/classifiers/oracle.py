@@ -44,7 +44,7 @@ class Oracle:
         if classifier.purifier is None:
             raise GraphwardError("This classifier is not fitted. Call fit(data) first.")
         self.classifier, self.purifier, self.cache, self.seed = classifier, classifier.purifier, cache, seed
-        self.graph = classifier.encoding.inputs(graph)
+        self.graph = classifier.inputs(graph)
         self.models = [model.to(graph.edge_index.device) for model in classifier.models]
         self.patch = classifier.patch and classifier.patch.extended(self.graph.num_nodes)
         self._purified = purified
@@ -59,7 +59,14 @@ class Oracle:
     def hops(self) -> int | None:
         """If one node's logits can be had from the nodes this near, which is far cheaper than a full pass."""
         hops = getattr(self.models[0], "hops", None)
-        return hops if hops is not None and isinstance(self.purifier, NoDefense) and is_simple(self.graph) else None
+        if type(hops) is not int or not isinstance(self.purifier, NoDefense) or not is_simple(self.graph):
+            return None
+        # A model may mean something else by that name, so a node with edges is tried both ways.
+        model, node = self.models[0], int(self.graph.edge_index[0, :1].sum())
+        near, place = self._subgraphs.around(node, NO_FLIPS.numpy(), hops)
+        with seeded(self.seed), torch.no_grad():
+            agree = torch.allclose(forward(model, near)[place], forward(model, self.graph)[node], atol=1e-3, rtol=1e-3)
+        return hops if agree else None
 
     def logits(self, nodes: Tensor | None = None, flips: Tensor = NO_FLIPS, directed: bool = False) -> Tensor:
         """Repeats x nodes x classes, on the graph with `flips` made."""
@@ -98,7 +105,12 @@ class Oracle:
         seen = (purified or self.purifier.purify(graph)).data
         if self.classifier.sets_weights(graph, seen):
             require_weights_read(self.models[0], seen)
-        return torch.stack([forward(model, seen) for model in self.models])
+        x = seen.get("x")
+        version = None if x is None or x.is_inference() else x._version
+        logits = torch.stack([forward(model, seen) for model in self.models])
+        if version is not None and x._version != version:
+            raise GraphwardError("The model has changed the graph's features in place. Let it work on a copy of them.")
+        return logits
 
     @cached_property
     def _subgraphs(self) -> Subgraphs:

@@ -8,7 +8,15 @@ from torch_geometric.data import Data
 
 from graphward.classifiers.classifier import Classifier
 from graphward.defenses.stand_ins import stand_in
-from graphward.graph.edges import edge_attributes, locate, pairs_of, undirected_pairs, unordered_edges, with_edge_index
+from graphward.graph.edges import (
+    edge_attributes,
+    is_scalar,
+    locate,
+    pairs_of,
+    undirected_pairs,
+    unordered_edges,
+    with_edge_index,
+)
 from graphward.graph.randomness import seeded
 from graphward.support.errors import NoGradientError
 from graphward.training.calling import forward, signature_of
@@ -23,7 +31,7 @@ class Relaxed(nn.Module):
 
     def __init__(self, classifier: Classifier, clean: Data) -> None:
         super().__init__()
-        self.graph = classifier.encoding.inputs(clean)
+        self.graph = classifier.inputs(clean)
         self.models = nn.ModuleList(map(frozen_copy, classifier.models))
         self._require_whole_gradient()
         self.purify = stand_in(classifier.purifier, self.graph)
@@ -35,6 +43,8 @@ class Relaxed(nn.Module):
     def _logits(self, edge_index: Tensor, weight: Tensor) -> Tensor:
         graph = with_edge_index(self.graph, edge_index) if edge_attributes(self.graph) else copy.copy(self.graph)
         graph.edge_index, graph.edge_weight = edge_index, weight * graph.get("edge_weight", 1)
+        if signature_of(self.models[0]).weight == "edge_attr" and "edge_attr" in graph and is_scalar(graph.edge_attr):
+            graph.edge_attr = graph.edge_attr * weight.view_as(graph.edge_attr)
         return torch.stack([forward(model, graph) for model in self.models]).mean(0)
 
     def _require_whole_gradient(self) -> None:

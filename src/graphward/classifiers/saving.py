@@ -23,7 +23,7 @@ from graphward.support.files import atomic_write, reading
 from graphward.support.folders import PathLike
 from graphward.training.checkpoint import load_state
 from graphward.training.factory import Fit, ModelFactory, build
-from graphward.training.inference import frozen_copy
+from graphward.training.inference import detached_copy
 
 if TYPE_CHECKING:
     from graphward.classifiers.classifier import Classifier
@@ -54,6 +54,8 @@ def save(classifier: "Classifier", folder: PathLike) -> None:
         "states": [writer.value(dict(model.state_dict())) for model in classifier.models],
         "purifier": writer.value(classifier.purifier),
         "patch": classifier.patch and writer.value([classifier.patch.anchors, classifier.patch.num_nodes]),
+        "model_width": classifier.model_width,
+        "known_labels": writer.value(classifier.known_labels),
         "encoding": asdict(classifier.encoding),
     }
     text = np.frombuffer(json.dumps(header).encode(), np.uint8)
@@ -75,7 +77,8 @@ def load(
         classifier.is_frozen, classifier.encoding = True, Encoding(**header["encoding"])
         model = reader.factory(header["model"]) if model is None else model
         classifier.make_model = None if isinstance(model, nn.Module) else model
-        classifier.fits = [Fit(reader.model(model, state, classifier.encoding)) for state in header["states"]]
+        classifier.model_width, classifier.known_labels = header["model_width"], reader.value(header["known_labels"])
+        classifier.fits = [Fit(reader.model(model, state, classifier)) for state in header["states"]]
         classifier.purifier = classifier.defense = reader.value(header["purifier"])
         classifier.patch = header["patch"] and Patch(*reader.value(header["patch"]))
     return classifier
@@ -145,12 +148,14 @@ class _Reader:
         name = saved["factory"]
         return partial(self.trusted.get(name) or self._class(name, nn.Module), **self.value(saved["settings"]))
 
-    def model(self, model: nn.Module | ModelFactory, state: Any, encoding: Encoding) -> nn.Module:
+    def model(self, model: nn.Module | ModelFactory, state: Any, classifier: "Classifier") -> nn.Module:
+        widths = classifier.model_width, classifier.encoding.class_count
+        if isinstance(model, nn.Module):
+            return load_state(detached_copy(model), self.value(state), self.path)
+        if widths[0] is None or widths[1] is None:
+            raise GraphwardError(f"{self.path} does not hold its model's widths. Give model= a module, not its class.")
         with seeded(0):
-            empty = (
-                model if isinstance(model, nn.Module) else build(model, encoding.width or 0, encoding.class_count or 0)
-            )
-        return load_state(frozen_copy(empty) if empty is model else empty, self.value(state), self.path)
+            return load_state(build(model, widths[0], widths[1]), self.value(state), self.path)
 
     def value(self, saved: Any) -> Any:
         match saved:

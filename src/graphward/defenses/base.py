@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 from torch_geometric.data import Data
-from torch_geometric.transforms import BaseTransform
+from torch_geometric.transforms import BaseTransform, Compose
 
 from graphward.defenses.judges import Judge, ModelJudge, RetrainingJudge
 from graphward.defenses.patch import PatchDefense
@@ -182,9 +182,16 @@ def _(defense: Chain, clean: Data) -> StandIn:
 Step = Purifier | PatchDefense | Callable[[Data], Data]
 
 
+def _flattened(defense: Any) -> list[Any]:
+    parts = defense.transforms if isinstance(defense, Compose) else defense
+    if isinstance(parts, list | tuple):
+        return [step for part in parts for step in _flattened(part)]
+    return [] if defense is None else [defense]
+
+
 def purifier_and_patch(defense: Step | Sequence[Step] | None) -> tuple[Purifier, PatchDefense | None]:
     """Any number of defenses, as one chain of purifiers and at most one patch."""
-    steps = [] if defense is None else list(defense) if isinstance(defense, Sequence) else [defense]
+    steps = _flattened(defense)
     for step in steps:
         if isinstance(step, type) or not (callable(step) or isinstance(step, PatchDefense)):
             raise GraphwardError(f"A defense is an object such as Talos(), or a function of a Data, not {step!r}.")

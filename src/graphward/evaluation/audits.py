@@ -1,6 +1,5 @@
 """The whole suite of attacks in one call."""
 
-import copy
 from collections.abc import Sequence
 
 import torch
@@ -10,7 +9,7 @@ from graphward.attacks.suite import Suite
 from graphward.classifiers import Classifier
 from graphward.evaluation.loop import evaluate
 from graphward.evaluation.result import Evaluation
-from graphward.graph.labels import UNKNOWN, held_out
+from graphward.graph.labels import UNKNOWN, held_out, in_standard_form
 from graphward.threats import Budget, Goal, Threat
 
 
@@ -35,10 +34,11 @@ def audit(
         targets: Attack these nodes, or this many test nodes, each alone and with as many flips as its degree.
         source_class, target_class: Make nodes of the one class look like the other; either may be left open.
     """
+    data = in_standard_form(data)
     labels = data.get("y")
     if isinstance(classifier, Classifier) and (labels is None or (labels[held_out(data)] == UNKNOWN).all()):
         classifier = classifier if classifier.is_fitted else classifier.fitted_copy(data)
-        data, predicted = copy.copy(data), classifier.predict(data).argmax(1)
+        predicted = classifier.predict(data).argmax(1)
         data.y = predicted if labels is None else torch.where(held_out(data), predicted, labels)
     goal = Goal(targets=targets, source_class=source_class, target_class=target_class)
     budget = Budget(rate=rate if targets is None else None, local=local_budget)

@@ -11,6 +11,7 @@ from graphward.evaluation.result import MemberResult
 
 # Fewer flips must do this much more harm, as a share of the nodes, before it counts as more than noise.
 _NOTICEABLE = 0.005
+_HEAVY = 2
 
 
 def self_checks(referee: Referee, worst: list[Outcome], members: list[MemberResult]) -> list[str]:
@@ -23,7 +24,11 @@ def self_checks(referee: Referee, worst: list[Outcome], members: list[MemberResu
         warnings.append("No adaptive attack ran, so this is the result of a transferred one.")
     if is_random(referee):
         warnings.append("The classifier's answers are random. The attack met one fixed draw of them.")
-    trial = worst[0].trial
+    weight, trial = referee.data.get("edge_weight"), worst[0].trial
+    if weight is not None and len(weight) and (usual := float(weight.median())) > _HEAVY:
+        warnings.append(
+            f"An inserted edge weighs 1, and this graph's median edge {usual:.3g}. Heavier ones would do more harm."
+        )
     if trial.targets is None and (spent := max(member.flips or 0 for member in members)) < trial.budget:
         warnings.append(f"No attack spent more than {spent:,} of the {trial.budget:,} flips allowed.")
     return warnings

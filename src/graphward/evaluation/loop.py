@@ -12,7 +12,7 @@ from graphward.classifiers import Classifier
 from graphward.evaluation.checks import self_checks, worst_prefix
 from graphward.evaluation.referee import Outcome, Referee, accuracies, joined
 from graphward.evaluation.result import Evaluation, MemberResult
-from graphward.graph.labels import UNKNOWN, held_out
+from graphward.graph.labels import UNKNOWN, has_split, held_out, in_standard_form, with_labelled_test_nodes
 from graphward.graph.reuse import fixed_inputs
 from graphward.support.cache import NO_CACHE, Cache
 from graphward.support.errors import GraphwardError
@@ -40,7 +40,7 @@ def evaluate(
         threat: By default the attack's usual stage, without knowledge of the classifier unless the attack needs it.
         rate: Short for a threat whose constraint is `Budget(rate=rate)`.
     """
-    threat = threat or Threat()
+    data, threat = with_labelled_test_nodes(in_standard_form(data)), threat or Threat()
     threat = threat if rate is None else replace(threat, constraint=replace(threat.constraint, rate=rate))
     threat = admitted(classifier, data, attack, threat)
     referee = Referee(classifier, data, threat, cache, clock or Stopwatch())
@@ -97,6 +97,8 @@ def admitted(classifier: Classifier, data: Data, attack: Attacker, threat: Threa
         raise GraphwardError("inductive=true needs node features: without them nothing is known of a new node.")
     inserted = attack.admit(data, threat)
     if not classifier.is_fitted:
+        if has_split(data) and (held_out(data) & (data.train_mask | data.val_mask)).any():
+            raise GraphwardError("Some test nodes are also training or validation nodes. Keep the masks apart.")
         classifier.check(data, inserted)
     return threat
 

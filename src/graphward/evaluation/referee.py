@@ -12,6 +12,7 @@ from graphward.attacks.losses import margins
 from graphward.classifiers import Classifier, Oracle
 from graphward.graph.labels import UNKNOWN, held_out
 from graphward.support.cache import Cache
+from graphward.support.errors import GraphwardError
 from graphward.support.stopwatch import Stopwatch
 from graphward.threats import Goal, Threat
 
@@ -46,7 +47,7 @@ class Referee:
 
     @cached_property
     def before_attack(self) -> Classifier:
-        if self.classifier.is_fitted:
+        if self.classifier.is_fitted and (self.classifier.is_frozen or not self.threat.inductive):
             return self.classifier
         return self._fitted(self.data, held_out(self.data) if self.threat.inductive else None)
 
@@ -77,6 +78,11 @@ class Referee:
                 _ = oracle.purified
         with self.clock("evaluate"):
             logits = oracle.logits(nodes, flips, perturbation.directed).cpu()
+        if logits.shape[2] <= (highest := int(self.data.y[nodes].max())) and oracle.classifier.is_frozen:
+            raise GraphwardError(
+                f"The model gives {logits.shape[2]} logits for each node, and the labels reach class {highest}. "
+                "If it returns several outputs, wrap it in a function that returns the logits."
+            )
         return Outcome(trial, nodes.cpu(), self.data.y[nodes].cpu(), logits, oracle if is_global else None)
 
     def _fitted(self, graph: Data, without: Tensor | None = None) -> Classifier:

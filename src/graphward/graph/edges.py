@@ -133,7 +133,7 @@ def keep_edges(data: Data, keep: Tensor) -> Data:
 def with_edge_index(data: Data, edge_index: Tensor, column: Tensor | None = None) -> Data:
     """A shallow copy with other edges. Each takes the attributes of its `column` in `data`, by default its own.
 
-    A new edge, whose column is -1, gets weight 1 and 0 in other tensors.
+    A new edge, whose column is -1, gets weight 1 and 0 in other tensors. A single number in `edge_attr` is a weight.
     """
     changed = copy.copy(data)
     changed.num_nodes = data.num_nodes
@@ -142,11 +142,18 @@ def with_edge_index(data: Data, edge_index: Tensor, column: Tensor | None = None
         column = _columns_of(data, edge_index) if column is None else column
         values = data[key]
         if isinstance(values, Tensor):
-            fresh = values.new_full((1, *values.shape[1:]), 1 if key == "edge_weight" else 0)
+            fresh = values.new_full(
+                (1, *values.shape[1:]), int(key == "edge_weight" or (key == "edge_attr" and is_scalar(values)))
+            )
             changed[key] = torch.cat([values, fresh])[column]
         else:
             changed[key] = [values[old] if old >= 0 else None for old in column.tolist()]
     return changed
+
+
+def is_scalar(values: Tensor) -> bool:
+    """Whether each edge has one real number."""
+    return values.is_floating_point() and values.shape[1:] in ((), (1,))
 
 
 def with_pairs(data: Data, pairs: Tensor) -> Data:

@@ -5,6 +5,7 @@ import copy
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
+from torch_geometric.utils import index_to_mask
 
 from graphward.support.errors import GraphwardError
 
@@ -49,6 +50,32 @@ def held_out(data: Data) -> Tensor:
         return data.test_mask
     everyone = torch.ones(data.num_nodes, dtype=torch.bool, device=data.edge_index.device)
     return ~(data.train_mask | data.val_mask) if has_split(data) else everyone
+
+
+def with_labelled_test_nodes(data: Data) -> Data:
+    """A shallow copy whose test mask leaves out the nodes that could not be scored."""
+    narrowed = copy.copy(data)
+    if data.get("y") is not None:
+        narrowed.test_mask = held_out(data) & (data.y != UNKNOWN)
+    return narrowed
+
+
+def in_standard_form(data: Data) -> Data:
+    """A shallow copy with one whole number for each label, negative if unknown, and boolean masks."""
+    standard, nodes = copy.copy(data), data.num_nodes
+    if (y := data.get("y")) is not None:
+        y = y.nan_to_num(UNKNOWN)
+        if y.shape not in ((nodes,), (nodes, 1)) or (y != y.long()).any():
+            raise GraphwardError(f"y must hold one class number for each of the {nodes:,} nodes.")
+        standard.y = y.flatten().long().clamp(min=UNKNOWN)
+    for key in ("train_mask", "val_mask", "test_mask"):
+        if (mask := data.get(key)) is None:
+            continue
+        if mask.dim() != 1:
+            raise GraphwardError(f"{key} holds several splits. Choose one, as in data.{key} = data.{key}[:, 0].")
+        is_mask = len(mask) == nodes and bool(((mask == 0) | (mask == 1)).all())
+        standard[key] = mask.bool() if is_mask else index_to_mask(mask.long(), nodes)
+    return standard
 
 
 def class_count(data: Data) -> int:

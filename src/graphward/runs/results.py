@@ -20,6 +20,7 @@ from graphward.graph.subgraphs import Subgraphs
 from graphward.runs.sections import defense_section, spread
 from graphward.support.fingerprint import code_digest, digest, identity
 from graphward.support.progress import progress
+from graphward.training.weights_cache import key_covers
 
 Section = dict[str, Any]
 
@@ -117,7 +118,7 @@ def _logits(referee: Referee, trials: list[Trial]) -> Tensor:
         return {"logits": joined([referee.outcome(trial) for trial in progress(trials, "Baselines")])[0].numpy()}
 
     model, threat = referee.classifier, referee.threat
-    if model.is_frozen:
+    if model.is_frozen or model.make_model is None or not key_covers(model.make_model, model.recipe, model.trainer):
         return torch.from_numpy(compute()["logits"])
     method = identity([model.make_model, model.recipe, list(model.seeds), model.trainer, threat.inductive])
     changes = [(trial.targets, trial.perturbation.flips, trial.perturbation.directed) for trial in trials]

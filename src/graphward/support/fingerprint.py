@@ -66,13 +66,23 @@ def identity(value: Any) -> Any:
         held = [repr(cell.cell_contents) for cell in value.__closure__ or ()]
         return value.__qualname__, value.__code__.co_firstlineno, held, code_digest(value)
     if hasattr(value, "named_modules"):
-        settings = [{key: each for key, each in vars(layer).items() if _is_setting(each)} for layer in value.modules()]
+        settings = [
+            {key: each for key, each in vars(layer).items() if key[0] != "_" and _is_setting(each)}
+            for layer in value.modules()
+        ]
         return identity([type(value), repr(value), settings, value.state_dict()])
     return identity([type(value), vars(value)]) if hasattr(value, "__dict__") else repr(value)
 
 
 def _is_setting(value: Any) -> bool:
-    return isinstance(value, str | int | float)
+    if isinstance(value, list | tuple):
+        return all(map(_is_setting, value))
+    return isinstance(value, str | int | float) or inspect.isfunction(value) or inspect.isbuiltin(value)
+
+
+def is_built_in(code: Any) -> bool:
+    """Whether a class or function, perhaps with settings bound, is Graphward's. Its digest then covers it all."""
+    return getattr(code, "func", code).__module__.startswith("graphward.")
 
 
 @cache

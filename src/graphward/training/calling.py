@@ -2,10 +2,11 @@
 
 import copy
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from functools import lru_cache
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 import torch
@@ -17,6 +18,7 @@ from graphward.graph.features import node_features
 from graphward.graph.reuse import reused
 from graphward.support.errors import GraphwardError
 
+_WEIGHTS = re.compile(r"e?w|(edge_?)?weights?|edge_?wt?")
 _LOGITS_AT: WeakKeyDictionary[nn.Module, int] = WeakKeyDictionary()
 
 
@@ -29,15 +31,28 @@ class Signature:
     weight: str | None = None  # the name under which it takes edge weights; "*" for the third place
     named: tuple[str, ...] = ()  # further arguments, which the graph's attributes of those names fill
     required: tuple[str, ...] = ()
+    weight_is_third: bool = False
 
 
 def signature_of(model: nn.Module) -> Signature:
-    return _signature(type(model).forward)
+    """Of the bound method: PyG's `Sequential` gives each instance its own."""
+    if isinstance(model, torch.jit.ScriptModule):
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        given = cast(Any, model.forward).schema.arguments[1:]
+        defaults = (each.default_value if each.has_default_value() else inspect.Parameter.empty for each in given)
+        return _read(
+            [inspect.Parameter(each.name, kind, default=value) for each, value in zip(given, defaults, strict=True)]
+        )
+    bound = inspect.ismethod(model.forward)
+    return _signature(getattr(model.forward, "__func__", model.forward), bound)
 
 
-@cache
-def _signature(forward: Callable[..., Any]) -> Signature:
-    every = list(inspect.signature(forward).parameters.values())[1:]
+@lru_cache(maxsize=256)
+def _signature(forward: Callable[..., Any], bound: bool) -> Signature:
+    return _read(list(inspect.signature(forward).parameters.values())[bound:])
+
+
+def _read(every: list[inspect.Parameter]) -> Signature:
     plain = [each for each in every if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
     names, required = [each.name for each in plain], tuple(each.name for each in plain if each.default is each.empty)
     if any(each.kind is each.VAR_POSITIONAL for each in every):
@@ -45,10 +60,10 @@ def _signature(forward: Callable[..., Any]) -> Signature:
     if len(required) < 2 and "edge_index" not in names:
         return Signature(whole_graph=names[:1] not in (["x"], ["features"], ["input"]), edges=False)
     later = names[2:]
-    weight = next((name for name in later if "weight" in name or name in ("w", "ew")), None)
+    weight = next((name for name in later if _WEIGHTS.fullmatch(name)), None)
     # Many write `edge_attr` for the weights that they hand to GCNConv.
     weight = weight or ("edge_attr" if "edge_attr" in later else None)
-    return Signature(weight=weight, named=tuple(later), required=required[2:])
+    return Signature(weight=weight, named=tuple(later), required=required[2:], weight_is_third=later[:1] == [weight])
 
 
 def arguments(model: nn.Module, data: Data) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -67,7 +82,7 @@ def arguments(model: nn.Module, data: Data) -> tuple[tuple[Any, ...], dict[str, 
         weight = torch.ones_like(data.edge_index[0])
     if weight is not None and signature.weight is not None and signature.weight not in named:
         weight = weight.to(x.dtype if x.is_floating_point() else torch.float)
-        if signature.weight in ("*", *signature.named[:1]):
+        if signature.weight == "*" or signature.weight_is_third:
             return (x, data.edge_index, weight), named
         named[signature.weight] = weight
     for name in set(signature.required) - named.keys():
@@ -99,7 +114,7 @@ def forward(model: nn.Module, data: Data) -> Tensor:
 
 
 def logits_in(output: Any, model: nn.Module, data: Data) -> Tensor:
-    """A single logit for each node stands for two classes."""
+    """A single number for each node stands for two classes: it is a logit, or a probability if all are in [0, 1]."""
     if not isinstance(output, Tensor):
         output = _node_tensors(output, model, data)[_place_of_logits(model, data)]
     if output.dim() not in (1, 2) or len(output) != data.num_nodes or not output.is_floating_point():
@@ -107,15 +122,20 @@ def logits_in(output: Any, model: nn.Module, data: Data) -> Tensor:
             f"{type(model).__name__} must return logits for each of {data.num_nodes:,} nodes, "
             f"not {output.dtype} of shape {list(output.shape)}."
         )
-    return nn.functional.pad(output.view(-1, 1), (1, 0)) if output.numel() == len(output) else output
+    if output.numel() > len(output):
+        return output
+    is_probability = bool(((output >= 0) & (output <= 1)).all())
+    return nn.functional.pad((output.logit(eps=1e-7) if is_probability else output).view(-1, 1), (1, 0))
 
 
 def _node_tensors(output: Any, model: nn.Module, data: Data) -> list[Tensor]:
+    if isinstance(output, Mapping) and "logits" in output:
+        output = [output["logits"]]
     parts = output.values() if isinstance(output, Mapping) else output if isinstance(output, list | tuple) else ()
     found = [part for part in parts if isinstance(part, Tensor) and part.is_floating_point() and part.dim() in (1, 2)]
     if not (found := [part for part in found if len(part) == data.num_nodes]):
         raise GraphwardError(f"{type(model).__name__} returns a {type(output).__name__} without logits for each node.")
-    return found
+    return [part for part in found if part.numel() > len(part)] or found  # and not a confidence beside them
 
 
 def _place_of_logits(model: nn.Module, data: Data) -> int:
@@ -128,8 +148,7 @@ def _place_of_logits(model: nn.Module, data: Data) -> int:
             positional, named = arguments(model, probe)
             parts = _node_tensors(model(*positional, **named), model, data)
             feeds = [any(_depends(other, part) for other in parts if other is not part) for part in parts]
-        widths = [part.shape[1] if part.dim() == 2 else torch.inf for part in parts]
-        _LOGITS_AT[model] = min(range(len(parts)), key=lambda place: (feeds[place], widths[place]))
+        _LOGITS_AT[model] = min(range(len(parts)), key=lambda place: (feeds[place], parts[place].numel()))
     return _LOGITS_AT[model]
 
 

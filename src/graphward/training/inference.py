@@ -2,12 +2,13 @@
 
 import copy
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 from weakref import WeakSet
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.module import register_module_forward_pre_hook
 from torch_geometric.data import Data
 from torch_geometric.nn import MessagePassing
 
@@ -29,23 +30,42 @@ def accuracy(logits: Tensor, y: Tensor, nodes: Tensor) -> float:
     return float((logits[nodes].argmax(1) == y[nodes]).double().mean())
 
 
-@contextmanager
-def evaluating(model: nn.Module) -> Iterator[None]:
+def evaluating(model: nn.Module) -> AbstractContextManager[None]:
     """Evaluation mode without PyG's caches, and then every layer as it was."""
-    changes = [(layer, {"training": False} | _uncached(layer)) for layer in model.modules()]
-    before = [{key: vars(layer)[key] for key in change} for layer, change in changes]
+    return _changed([(layer, {"training": False} | _uncached(layer)) for layer in model.modules()])
+
+
+@contextmanager
+def bypassing_caches() -> Iterator[None]:
+    """For whichever PyG layers run inside the block, as when a function hides the model that it calls."""
+
+    def bypass(layer: nn.Module, _: Any) -> None:
+        stack.enter_context(_changed([(layer, _uncached(layer))]))
+
+    with ExitStack() as stack, register_module_forward_pre_hook(bypass):
+        yield
+
+
+@contextmanager
+def _changed(changes: list[tuple[nn.Module, dict[str, Any]]]) -> Iterator[None]:
+    before = [{key: getattr(layer, key) for key in change} for layer, change in changes]
     for layer, change in changes:
-        vars(layer).update(change)
+        _assign(layer, change)
     try:
         yield
     finally:
         for (layer, _), values in zip(changes, before, strict=True):
-            vars(layer).update(values)
+            _assign(layer, values)
+
+
+def _assign(layer: nn.Module, values: dict[str, Any]) -> None:
+    for key, value in values.items():
+        setattr(layer, key, value)
 
 
 def switch_off_caches(model: nn.Module) -> None:
     for layer in model.modules():
-        vars(layer).update(_uncached(layer))
+        _assign(layer, _uncached(layer))
 
 
 def _uncached(layer: nn.Module) -> dict[str, Any]:
@@ -55,13 +75,20 @@ def _uncached(layer: nn.Module) -> dict[str, Any]:
     return {"cached": False} | {key: None for key in vars(layer) if key.startswith("_cached")}
 
 
+def detached_copy(model: nn.Module) -> nn.Module:
+    """A model may keep its last activations, which cannot be copied while they belong to an autograd graph."""
+    kept = (value for layer in model.modules() for value in vars(layer).values() if isinstance(value, Tensor))
+    with torch.no_grad():  # else TorchScript's copies of its weights would depend on the originals
+        return copy.deepcopy(model, {id(value): value.detach() for value in kept if not value.is_leaf})
+
+
 def frozen_copy(model: nn.Module) -> nn.Module:
     """In evaluation mode, without gradients in its weights or caches."""
-    # A model may keep its last activations, which cannot be copied while they belong to an autograd graph.
-    kept = (value for layer in model.modules() for value in vars(layer).values() if isinstance(value, Tensor))
-    frozen = copy.deepcopy(model, {id(value): value.detach() for value in kept if not value.is_leaf})
+    frozen = detached_copy(model)
     switch_off_caches(frozen)
-    return frozen.eval().requires_grad_(False)
+    for weight in frozen.parameters():  # TorchScript modules lack the method that does this
+        weight.requires_grad = False
+    return frozen.eval()
 
 
 def require_weights_read(model: nn.Module, data: Data) -> None:

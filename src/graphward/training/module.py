@@ -72,7 +72,7 @@ class NodeClassifier(LightningModule):
         if self.recipe.loss is not None:
             return self.recipe.loss(self.logits(), self.data, epoch)
         if hasattr(type(self.network), "training_loss"):
-            return self.network.training_loss(self.supervised_loss, *self.inputs)
+            return self.network.training_loss(self.supervised_loss, *self.inputs, **self.named_inputs)
         return self.supervised_loss(self.logits())
 
     def update(self, epoch: int) -> float:

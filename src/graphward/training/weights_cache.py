@@ -15,7 +15,7 @@ from graphward.graph.labels import class_count, hide_test_labels
 from graphward.graph.randomness import seeded
 from graphward.graph.reuse import fixed_inputs
 from graphward.support.cache import NO_CACHE, Arrays, Cache
-from graphward.support.fingerprint import code_digest, identity
+from graphward.support.fingerprint import code_digest, identity, is_built_in
 from graphward.support.progress import progress
 from graphward.training.best_epoch import Epoch
 from graphward.training.factory import Fit, ModelFactory, build
@@ -33,7 +33,10 @@ def fit_repeats(
     weights_matter: bool,
 ) -> tuple[list[Fit], float]:
     """One fit for each seed, and the seconds that their training took when it ran."""
-    storable = cache.folder is not None and _key_covers(make_model, recipe, trainer) and factors_of(data) is None
+    has_state = getattr(getattr(make_model, "func", make_model), "has_state_dict", True)
+    storable = (
+        cache.folder is not None and has_state and key_covers(make_model, recipe, trainer) and factors_of(data) is None
+    )
     key = None
     if storable:
         method = identity([make_model, recipe, list(seeds), trainer, data.edge_index.device.type])
@@ -54,12 +57,10 @@ def fit_repeats(
         return fits, seconds
 
 
-def _key_covers(make_model: ModelFactory, recipe: Recipe, trainer: Mapping[str, Any]) -> bool:
-    """Outside code may learn more than a `state_dict` holds, or read what the key does not cover."""
-    kind = getattr(make_model, "func", make_model)
-    built_in = kind.__module__.startswith("graphward.") and getattr(kind, "has_state_dict", True)
+def key_covers(make_model: ModelFactory, recipe: Recipe, trainer: Mapping[str, Any]) -> bool:
+    """Outside code may learn more than a `state_dict` holds, or read what a cache key does not cover."""
     settings = [*vars(recipe).values(), *trainer.values()]
-    return built_in and all(isinstance(value, str | int | float | None) for value in settings)
+    return is_built_in(make_model) and all(isinstance(value, str | int | float | None) for value in settings)
 
 
 def _arrays(fit: Fit, seed: int) -> Arrays:

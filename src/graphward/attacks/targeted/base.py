@@ -17,7 +17,7 @@ from graphward.attacks.targeted.local_surrogate import LocalSurrogate
 from graphward.classifiers.classifier import Classifier
 from graphward.graph.edges import degrees, pairs_of
 from graphward.graph.features import node_features
-from graphward.graph.labels import UNKNOWN, held_out, require_split
+from graphward.graph.labels import UNKNOWN, held_out, require_split, with_labelled_test_nodes
 from graphward.models.linear_gcn import LinearGCN
 from graphward.support.cache import NO_CACHE, Cache
 from graphward.support.errors import GraphwardError, check_choice, check_count
@@ -66,7 +66,7 @@ class TargetedAttack(Attacker, ABC):
 
     def run(self, classifier: Classifier | None, data: Data, threat: Threat, cache: Cache = NO_CACHE) -> list[Trial]:
         attack = self._under(threat)
-        attack.check(data)
+        attack.check(data := with_labelled_test_nodes(data))
         trials = target_trials(attack, attack.perturb, classifier, data, threat, cache, attack.flips_per_target)
         if not self.joint:
             return trials
