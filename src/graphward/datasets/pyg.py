@@ -1,7 +1,6 @@
 """A PyG `Data` saved by `torch.save`, loaded without running code from the file."""
 
 import logging
-import pickle
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from graphward.datasets.options import FileOptions
 from graphward.graph.edges import edge_attributes
 from graphward.support.errors import GraphwardError
 from graphward.support.files import reading
+from graphward.support.torch_files import load_safely
 
 log = logging.getLogger("graphward")
 
@@ -41,14 +41,8 @@ def read_pyg(path: Path, options: FileOptions) -> FileContent:
 def _load(path: Path) -> Data:
     # Leaving safe_globals withdraws its classes, so those that were allowed before must not be among them.
     allowed = {Data, DataEdgeAttr, DataTensorAttr, GlobalStorage} - set(torch.serialization.get_safe_globals())
-    try:
-        with torch.serialization.safe_globals(list(allowed)), torch.sparse.check_sparse_tensor_invariants():
-            loaded = torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
-        raise GraphwardError(
-            f"{path} is damaged, or holds objects that could run code when loaded. Save a plain "
-            "torch_geometric.data.Data whose values are tensors."
-        ) from error
+    with torch.serialization.safe_globals(list(allowed)), torch.sparse.check_sparse_tensor_invariants():
+        loaded = load_safely(path, "Save a plain torch_geometric.data.Data whose values are tensors.")
     if isinstance(loaded, dict):
         loaded = Data.from_dict(loaded)
     if not isinstance(loaded, Data):

@@ -1,15 +1,14 @@
 """Trained weights from a user's file, read without running code from it."""
 
-import pickle
 from collections.abc import Mapping
 from pathlib import Path
 
-import torch
 from torch import Tensor, nn
 
 from graphward.support.errors import GraphwardError
 from graphward.support.files import reading
 from graphward.support.folders import PathLike
+from graphward.support.torch_files import load_safely
 from graphward.training.inference import frozen_copy
 
 # Where Lightning and common training scripts put the state dict, beside the epoch and the optimiser.
@@ -20,13 +19,7 @@ def load_checkpoint(model: nn.Module, path: PathLike) -> nn.Module:
     """Give `model` every one of its weights from the file."""
     path = Path(str(path)).expanduser()
     with reading(path, "a file from torch.save", "Check checkpoint."):
-        try:
-            state = torch.load(path, map_location="cpu", weights_only=True)
-        except pickle.UnpicklingError as error:
-            raise GraphwardError(
-                f"{path} is damaged, or holds objects that could run code when loaded. "
-                "Save the weights alone: torch.save(model.state_dict(), path)."
-            ) from error
+        state = load_safely(path, "Save the weights alone: torch.save(model.state_dict(), path).")
     if isinstance(state, Mapping):
         state = next((state[key] for key in _USUAL_KEYS if isinstance(state.get(key), Mapping)), state)
     if not isinstance(state, Mapping) or not all(isinstance(value, Tensor) for value in state.values()):
