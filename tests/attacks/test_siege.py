@@ -66,12 +66,12 @@ def test_it_spends_its_budget_on_a_model_that_no_flip_moves():
     assert (len(result.perturbation), result.accuracy) == (20, result.clean_accuracy)
 
 
-@settings(max_examples=15)
+@settings(max_examples=25)
 @given(awkward_graphs(most_nodes=9))
 def test_on_any_small_graph_it_makes_legal_flips_up_to_all_pairs(graph):
     torch.manual_seed(0)
     classifier, budget = Classifier.trained(GCN(graph.x.shape[1], 3)), len(list(combinations(graph.x, 2)))
-    assert len(SIEGE.run(classifier, graph, flips(budget))[0].perturbation) >= 0.9 * budget
+    assert len(SIEGE.run(classifier, graph, flips(budget))[0].perturbation) == budget
 
 
 @pytest.mark.parametrize("flow", ["source_to_target", "target_to_source"])

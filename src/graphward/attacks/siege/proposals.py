@@ -65,11 +65,17 @@ class Proposer:
             return Groups.none(), victims
         success = ((self.rewards + 1e-3) / self.tries) ** 2
         styles = torch.multinomial(success / success.sum() + 0.1 / len(success), len(victims), replacement=True)
-        groups = Groups.none()
-        for block in torch.arange(len(victims)).split(_VICTIMS_AT_ONCE):
-            groups += self._groups(forecast, victims[block], sizes[block], styles[block])
+        groups = self._in_blocks(forecast, victims, sizes, styles)
+        if (empty := groups.sizes == 0).any():  # no partner is left for these, so they can only lose edges
+            cutting = styles[empty] - styles[empty] % (_DELETE + 1) + _DELETE
+            groups += self._in_blocks(forecast, victims[empty], sizes[empty], cutting)
+            styles = torch.cat([styles, cutting])
         filled = groups.sizes > 0
         return groups[filled], styles[filled]
+
+    def _in_blocks(self, forecast: Forecast, *columns: Tensor) -> Groups:
+        blocks = zip(*(column.split(_VICTIMS_AT_ONCE) for column in columns), strict=True)
+        return sum((self._groups(forecast, *block) for block in blocks), Groups.none())
 
     def _groups(self, forecast: Forecast, victims: Tensor, sizes: Tensor, styles: Tensor) -> Groups:
         state, outward, styles = forecast.state, styles > _DELETE, styles % (_DELETE + 1)
