@@ -194,6 +194,20 @@ def suite(folder: Path) -> pd.DataFrame:
     ).sort_index(ascending=[False, True, True])
 
 
+@table("poisoning")
+def poisoning(folder: Path) -> pd.DataFrame:
+    """Each member's result."""
+    members = records(folder).set_index("victim")["attack.members"].sort_index(key=lambda names: names != "none+gcn")
+    return pd.DataFrame(
+        {victim: {one["name"]: 100 * one["accuracy"] for one in each} for victim, each in members.items()}
+    ).rename_axis("member")
+
+
+@table("robust")
+def robust(folder: Path) -> pd.DataFrame:
+    return mean_table(records(folder), ["model"], "rate")
+
+
 @table("audit")
 def audit(folder: Path) -> pd.DataFrame:
     worst = robustness_of_test_edges(Results(find_runs([folder]).runs))

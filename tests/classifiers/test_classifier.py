@@ -3,6 +3,7 @@ import copy
 import pytest
 import torch
 from graphs import small_graph, with_scrambled_test_labels
+from methods import factory, names
 from torch.testing import assert_close
 from torch_geometric.data import Data
 from torch_geometric.nn import GCNConv, Sequential
@@ -12,6 +13,7 @@ from users_models import Cached, Noisy, Normed, OnData, Plain, Weighted, logits_
 from graphward import Classifier, GraphwardError
 from graphward.attacks import DICE, SGA
 from graphward.classifiers import Oracle
+from graphward.classifiers.relaxed import Relaxed
 from graphward.defenses import GDC, SVD, Guard, Jaccard, Mend, Talos
 from graphward.models import GCN, ProGNN
 from graphward.training import Recipe, accuracy, predict
@@ -218,3 +220,10 @@ def test_an_attribute_that_is_only_called_hops_is_not_believed():
 def test_a_model_that_edits_its_input_is_stopped():
     with pytest.raises(GraphwardError, match="in place"):
         Classifier.trained(lambda graph: graph.x.mul_(2)).predict(DATA.clone())
+
+
+@pytest.mark.parametrize("name", [each for each in names("model") if not each.values[0].startswith("deeprobust/")])
+def test_the_relaxed_view_of_each_built_in_model_gives_its_real_answers(name):
+    classifier = Classifier(factory("model", name), recipe=Recipe(epochs=5)).fit(DATA)
+    relaxed = Relaxed(classifier, DATA)(DATA.x, ATTACKED.edge_index)
+    assert_close(relaxed, classifier.predict(ATTACKED), atol=1e-4, rtol=1e-4)

@@ -58,12 +58,16 @@ class Relaxed(nn.Module):
         ring = undirected_pairs(torch.stack([ring, ring.roll(1 + nodes // 3)]), nodes)
         both = torch.cat([pairs, ring[:, locate(pairs, ring, nodes) < 0]], dim=1)
         weight = (torch.arange(both.shape[1], device=pairs.device) < pairs.shape[1]).float()
-        with torch.no_grad():
-            with seeded(0):
+        try:
+            with seeded(0), torch.no_grad():
                 real = self._logits(unordered_edges(pairs), weight[: pairs.shape[1]].repeat(2))
-            with seeded(0):
-                padded = self._logits(unordered_edges(both), weight.repeat(2))
-        if (real - padded).abs().mean() > 1e-3 * real.std():
+            with seeded(0), torch.enable_grad():
+                padded = self._logits(unordered_edges(both), weight.requires_grad_().repeat(2))
+                if padded.requires_grad:
+                    torch.autograd.grad(padded.sum(), weight, allow_unused=True)
+        except (RuntimeError, TypeError, AssertionError) as error:
+            raise NoGradientError(f"{name} fails on edge weights that need a gradient: {error}") from error
+        if (real - padded.detach()).abs().mean() > 1e-3 * real.std():
             raise NoGradientError(
                 f"{name} does not take an edge of weight 0 for an absent one, as when a layer ignores edge weights. "
                 "Its gradient in them is missing or partial."

@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 from statistics import fmean
 
-from torch import Tensor
+from torch import OutOfMemoryError, Tensor
 from torch_geometric.data import Data
 
 from graphward.attacks.base import Attack, Attacker, Member, Trial
@@ -55,9 +55,9 @@ def evaluate(
             try:
                 with referee.clock("attack"):
                     trials = _trials(member, attack, victim, referee, worst)
-            except Exception as error:
+            except (GraphwardError, OutOfMemoryError) as error:
                 errors.append(error)
-                results.append(MemberResult(member.name, member.adaptive, error=_told(error)))
+                results.append(MemberResult(member.name, member.adaptive, error=str(error).partition("\n")[0]))
                 continue
             latest = [referee.outcome(trial) for trial in progress(trials, "Judging", unit="graph")]
             flips = sum(len(trial.perturbation) for trial in trials)
@@ -132,8 +132,3 @@ def _by_direction(trial: Trial, data: Data, limits: Tensor | None) -> Trial:
     return replace(
         trial, perturbation=arcs.with_flips(arcs.flips[:, within_limits(arcs.flips, limits)][:, : trial.budget])
     )
-
-
-def _told(error: Exception) -> str:
-    line = str(error).strip().partition("\n")[0]
-    return line if isinstance(error, GraphwardError) else f"{type(error).__name__}: {line}"
