@@ -42,7 +42,8 @@ class Relaxed(nn.Module):
 
     def _logits(self, edge_index: Tensor, weight: Tensor) -> Tensor:
         graph = with_edge_index(self.graph, edge_index) if edge_attributes(self.graph) else copy.copy(self.graph)
-        graph.edge_index, graph.edge_weight = edge_index, weight * graph.get("edge_weight", 1)
+        graph.edge_index = edge_index
+        graph.edge_weight = weight * graph.edge_weight if "edge_weight" in graph else weight
         if signature_of(self.models[0]).weight == "edge_attr" and "edge_attr" in graph and is_scalar(graph.edge_attr):
             graph.edge_attr = graph.edge_attr * weight.view_as(graph.edge_attr)
         return torch.stack([forward(model, graph) for model in self.models]).mean(0)

@@ -164,12 +164,14 @@ def with_pairs(data: Data, pairs: Tensor) -> Data:
 def edited(data: Data, keep: Tensor, added: Tensor) -> Data:
     """A shallow copy with the columns that the mask `keep` selects and the `added` ones, by source and then target."""
     nodes = data.num_nodes
-    keys = torch.cat([arc_keys(data.edge_index, nodes)[keep], arc_keys(added, nodes)])
+    keys = torch.cat([arc_keys(data.edge_index, nodes), arc_keys(added, nodes)])
+    keys[: len(keep)].masked_fill_(~keep, nodes**2)  # which sorts them last, and is cheaper than selecting the others
+    count = int(keep.sum()) + added.shape[1]
     if not edge_attributes(data):
-        return with_edge_index(data, pairs_from_keys(sorted_in_place(keys), nodes))
-    order = ascending_order(keys, nodes**2)
-    column = torch.cat([keep.nonzero().flatten(), torch.full_like(added[0], -1)])
-    return with_edge_index(data, pairs_from_keys(keys[order], nodes), column[order])
+        return with_edge_index(data, pairs_from_keys(sorted_in_place(keys)[:count], nodes))
+    order = ascending_order(keys, nodes**2 + 1)[:count]
+    column = torch.where(order < len(keep), order, -1)
+    return with_edge_index(data, pairs_from_keys(keys[order], nodes), column)
 
 
 def flipped(data: Data, flips: Tensor, directed: bool = False) -> Data:
@@ -177,12 +179,19 @@ def flipped(data: Data, flips: Tensor, directed: bool = False) -> Data:
 
     A flip is an unordered pair, which stands for both directions; or with `directed`, one edge from source to target.
     """
-    keys_of, flips = arc_keys if directed else pair_keys, flips.to(data.edge_index.device)
-    wanted, order = keys_of(flips, data.num_nodes).sort()
-    position = positions(wanted, keys_of(data.edge_index, data.num_nodes))
+    nodes, flips = data.num_nodes, flips.to(data.edge_index.device)
+    keys_of = arc_keys if directed else pair_keys
+    wanted, order = keys_of(flips, nodes).sort()
+    # Few edges have both ends among the flipped nodes, and only those need looking up.
+    touched = torch.zeros(nodes, dtype=torch.bool, device=flips.device).index_fill_(0, flips.flatten(), True)
+    near = (
+        (touched.index_select(0, data.edge_index[0]) & touched.index_select(0, data.edge_index[1])).nonzero().flatten()
+    )
+    position = positions(wanted, keys_of(data.edge_index[:, near], nodes))
+    keep = torch.ones_like(data.edge_index[0], dtype=torch.bool).index_fill_(0, near[position >= 0], False)
     absent = torch.ones_like(wanted, dtype=torch.bool).index_fill_(0, position[position >= 0], False)
     added = flips[:, order[absent]]
-    return edited(data, position < 0, added if directed else unordered_edges(added))
+    return edited(data, keep, added if directed else unordered_edges(added))
 
 
 def arcs_of(data: Data) -> Tensor:

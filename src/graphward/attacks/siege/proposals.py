@@ -15,7 +15,7 @@ from graphward.graph.similarity import Cosine
 from graphward.graph.sparse import SparseMatrix
 
 # Partners are drawn for this many victims at a time from this many nodes, so memory does not grow with the graph.
-_VICTIMS_AT_ONCE, _POOL = 256, 3000
+_VICTIMS_AT_ONCE, _POOL = 256, 1500
 _RANK = 96
 # A style is a kind of similarity between victim and partner, and its weight. Filters let similar pairs pass.
 _STYLES = [(0, 0.0), *((kind, weight) for kind in range(3) for weight in (0.1, 0.3, 1.0))]
@@ -84,7 +84,7 @@ class Proposer:
         sizes = sizes - torch.bincount(cut_owner, minlength=len(victims))
 
         pool = (state.room > 0).nonzero().flatten()
-        if len(pool) > _POOL:
+        if len(pool) > 2 * _POOL:  # else drawing saves too little
             pool = pool[torch.multinomial(state.size[pool] ** -1, _POOL)]
         worth = forecast.insertions(victims, rivals, sizes.clamp(min=1), pool) - _DISTRUST * self.ignored[pool]
         styles = torch.where(styles == _DELETE, int(self.rewards[:_DELETE].div(self.tries[:_DELETE]).argmax()), styles)
