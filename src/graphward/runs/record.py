@@ -57,3 +57,14 @@ def headline(record: Record) -> str:
     """Whose accuracy a run is judged by: that of the attack's targets, or of all test nodes."""
     targeted = "target_accuracy" in record["metrics"] if "metrics" in record else is_targeted(record["config"])
     return "target" if targeted else "test"
+
+
+def leading_metric(record: Record) -> str:
+    """What a run is trained for, attacked on and judged by. A record that does not say so means accuracy."""
+    return record.get("metrics", {}).get("metric", "accuracy")
+
+
+def metric_keys(nodes: str, metric: str) -> tuple[str, str, str]:
+    """Under `metrics`: the mean over the repeats, its deviation, and each repeat's value. `nodes` is such as `test`."""
+    each = "accuracies" if metric == "accuracy" else f"{metric}_values"
+    return f"{nodes}_{metric}", f"{nodes}_{metric}_std", f"{nodes}_{each}"
