@@ -17,6 +17,7 @@ defaults:
 threat: auto  # poisoning, evasion, or the attack's usual one
 inductive: false  # under evasion, train without the test nodes
 rate_of: edges  # what attack.rate is a share of; or test_edges, half the sum of the test nodes' degrees
+metric: auto  # or accuracy, balanced_accuracy, macro_f1, auroc, average_precision: what is trained for, attacked and shown first
 tolerance: 0.01  # the validation score that a defense's auto settings may spend on protection; about a point
 checkpoint: null  # a state dict for the chosen model, which is then not trained
 seed: 0  # of the first training; the split and the attack have their own

@@ -8,6 +8,7 @@ defaults:
   - override hydra/hydra_logging: terminal
 
 out: ???  # the folder for edges.csv, scores.csv and result.json
+metric: auto  # any but accuracy makes all classes count alike when settings are chosen
 tolerance: 0  # the validation score that auto may spend on protection; at 0 a clean graph is left alone
 overwrite: false  # replace an earlier output; the input is never replaced
 

@@ -39,7 +39,7 @@ def test_each_epoch_is_that_of_a_plain_loop(kind, data):
 @pytest.mark.parametrize("monitor", ["accuracy", "loss", "either"])
 def test_the_best_validation_epoch_is_kept(monitor, data):
     result = fit(GCN, data, Recipe(lr=0.05, epochs=60, monitor=monitor))
-    _, losses, accuracies = zip(*result.history, strict=True)
+    _, losses, accuracies, _ = zip(*result.history, strict=True)
     expected = {
         "accuracy": max(range(60), key=lambda epoch: (accuracies[epoch], -losses[epoch])),
         "loss": losses.index(min(losses)),

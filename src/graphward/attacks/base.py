@@ -112,7 +112,7 @@ class Attacker(ABC):
         view.edge_weight = None
         victim = classifier if threat.adaptive else None
         with seeded(self.seed), fixed_inputs(), torch.enable_grad():
-            yield Problem(view, graph, victim, threat.goal, threat.constraint.node_limits(data))
+            yield Problem(view, graph, victim, threat.goal.measured(data), threat.constraint.node_limits(data))
 
     def cache_entry(
         self, classifier: Classifier | None, data: Data, threat: Threat, cache: Cache, budget: Any

@@ -11,13 +11,14 @@ from graphward.classifiers.classifier import Classifier
 from graphward.graph.edges import keep_edges
 from graphward.graph.labels import UNKNOWN, held_out
 from graphward.training.fitting import fit
+from graphward.training.recipe import Recipe
 
 Model = TypeVar("Model", bound=nn.Module)
 
 
-def train_surrogate(model: Callable[..., Model], data: Data, seed: int) -> Model:
+def train_surrogate(model: Callable[..., Model], data: Data, seed: int, metric: str = "auto") -> Model:
     # The offset keeps the attacker from holding the very weights of a victim that has the same seed.
-    return cast(Model, fit(model, data, seed=seed + 2**31).model.requires_grad_(False))
+    return cast(Model, fit(model, data, Recipe(metric=metric), seed=seed + 2**31).model.requires_grad_(False))
 
 
 def believed_labels(classifier: Classifier, data: Data, reads_test_labels: bool) -> Tensor:

@@ -38,6 +38,8 @@ class Classifier:
         model: A class or function that builds a torch module from `in_channels` and `out_channels`.
         defense: A purifier, a patch, a PyG transform, or a list of them. A patch cuts first, wherever it stands.
         tolerance: The validation score that `auto` settings may spend on protection; 0.01 is about a point of accuracy.
+        metric: What training, early stopping, `auto` settings and attacks aim at: `accuracy`, `balanced_accuracy`,
+            `macro_f1`, `auroc`, `average_precision`, or `auto`, which is accuracy unless the classes are imbalanced.
         recipe: How the model is trained.
         seed: Of the first training.
         repeats: How many models are trained, from `seed` upward. `predict` gives the mean of their logits.
@@ -50,6 +52,7 @@ class Classifier:
         defense: Step | Sequence[Step] | None = None,
         *,
         tolerance: float = DEFAULT_TOLERANCE,
+        metric: str = "auto",
         recipe: Recipe | None = None,
         seed: int = 0,
         repeats: int = 1,
@@ -58,6 +61,7 @@ class Classifier:
         if isinstance(model, nn.Module):
             raise GraphwardError("Classifier takes a model's class or factory. For a module, use Classifier.trained.")
         self.make_model, self.recipe, self.trainer = model, recipe or Recipe(), dict(trainer or {})
+        self.recipe = self.recipe if metric == "auto" else replace(self.recipe, metric=metric)
         self.seeds = range(check_count("seed", seed), seed + check_count("repeats", repeats, 1))
         self.tolerance = check_number("tolerance", tolerance, 0, 1, ends="[]")
         self.defense, self.patch_defense = purifier_and_patch(defense)
@@ -80,12 +84,13 @@ class Classifier:
         defense: Step | Sequence[Step] | None = None,
         *,
         tolerance: float = DEFAULT_TOLERANCE,
+        metric: str = "auto",
     ) -> Self:
         """A torch module, or any function from a `Data` to logits. It is never retrained or changed.
 
         A module is copied. With a `defense`, call `fit`, which then fits the defense alone.
         """
-        return cls(None, defense, tolerance=tolerance).with_model(model)
+        return cls(None, defense, tolerance=tolerance, metric=metric).with_model(model)
 
     def with_model(self, model: nn.Module | Callable[[Data], Any]) -> Self:
         """The same defense, not yet fitted, before a model that is trained already."""
@@ -138,7 +143,9 @@ class Classifier:
         start = time.perf_counter()
         with fixed_inputs():
             frozen = [model.to(data.edge_index.device) for model in self.models] if self.is_frozen else []
-            purified = self.defense.purify(graph, tolerance=self.tolerance, models=frozen, cache=cache)
+            purified = self.defense.purify(
+                graph, tolerance=self.tolerance, metric=self.recipe.metric, models=frozen, cache=cache
+            )
             seconds = {"defense": time.perf_counter() - start}
             if self.make_model is not None and not self.is_frozen:
                 from graphward.training.weights_cache import fit_repeats  # Lightning is slow to import

@@ -2,7 +2,15 @@
 
 from typing import Any
 
-from graphward.runs.record import Record
+from graphward.runs.record import Record, headline, leading_metric, metric_keys
+
+_METRIC_NAMES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "macro_f1": "macro-F1",
+    "auroc": "AUROC",
+    "average_precision": "average precision",
+}
 
 
 def summary(record: Record) -> str:
@@ -14,7 +22,7 @@ def summary(record: Record) -> str:
         rows += [("", _member(member)) for member in record["attack"].get("members", ())]
     rows.append(("Defense", _defense(methods["defense"], record["defense"])))
     if "metrics" in record:
-        rows += _accuracy(methods["model"], record["metrics"], methods["defense"] != "none")
+        rows += _scores(record)
         if "goal_success" in record["metrics"]:
             rows.append(("Goal", f"reached on {record['metrics']['goal_success']:.1%} of the nodes that it concerns"))
     if "risk" in record:
@@ -36,7 +44,7 @@ def _attack(name: str, attack: dict[str, Any]) -> str:
 
 
 def _member(member: dict[str, Any]) -> str:
-    return f"{member['name']:<34}{'could not run' if member['error'] else format(member['accuracy'], '.1%')}"
+    return f"{member['name']:<34}{'could not run' if member['error'] else format(member['score'], '.1%')}"
 
 
 def _risk(risk: dict[str, Any]) -> str:
@@ -61,14 +69,25 @@ def _defense(name: str, defense: dict[str, Any]) -> str:
     )
 
 
-def _accuracy(model: str, metrics: dict[str, Any], defended: bool) -> list[tuple[str, str]]:
+def _scores(record: Record) -> list[tuple[str, str]]:
+    methods, metrics, metric, nodes = record["methods"], record["metrics"], leading_metric(record), headline(record)
     repeats = len(metrics["test_accuracies"])
-    on_targets = "target_accuracy" in metrics
-    title = f"{model}, {'target' if on_targets else 'test'} accuracy"
+    title = f"{methods['model']}, {nodes} {_METRIC_NAMES[metric]}"
     rows = [("Model", title + (f" over {repeats} repeats" if repeats > 1 else ""))]
-    keys = ("clean_target", "attacked_target", "target") if on_targets else ("clean", "attacked", "test")
-    for label, key in zip(("clean", "attacked", "defended" if defended else "result"), keys, strict=True):
-        if f"{key}_accuracy" in metrics:
-            deviation = f" ± {100 * metrics[f'{key}_accuracy_std']:.1f}" if repeats > 1 else ""
-            rows.append(("", f"{label:<10}{100 * metrics[f'{key}_accuracy']:.1f}%{deviation}"))
-    return rows
+    stages = ("clean_target", "attacked_target", "target") if nodes == "target" else ("clean", "attacked", "test")
+    labels = ("clean", "attacked", "result" if methods["defense"] == "none" else "defended")
+    for label, stage in zip(labels, stages, strict=True):
+        mean, deviation, _ = metric_keys(stage, metric)
+        if mean in metrics:
+            spread = f" ± {100 * metrics[deviation]:.1f}" if repeats > 1 else ""
+            rows.append(("", f"{label:<10}{metrics[mean]:.1%}{spread}"))
+    others = [
+        f"{name} {metrics[f'test_{key}']:.1%}"
+        for key, name in _METRIC_NAMES.items()
+        if (key, nodes) != (metric, "test") and metrics[f"test_{key}"] is not None
+    ]
+    return [
+        *rows,
+        ("Test", ", ".join(others)),
+        ("", f"always answering with the majority class has accuracy {metrics['majority_rate']:.1%}"),
+    ]

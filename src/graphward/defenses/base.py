@@ -36,12 +36,19 @@ class Purifier(BaseTransform):
 
     @abstractmethod
     def purify(
-        self, data: Data, *, tolerance: float = 0, models: Sequence[nn.Module] = (), cache: Cache = NO_CACHE
+        self,
+        data: Data,
+        *,
+        tolerance: float = 0,
+        metric: str = "auto",
+        models: Sequence[nn.Module] = (),
+        cache: Cache = NO_CACHE,
     ) -> Purified:
         """Choose the `auto` settings on the validation nodes, and clean the graph with them.
 
         Args:
             tolerance: The validation score that it may spend on protection. At 0 it cleans only for a gain.
+            metric: Unless it is accuracy, all classes count alike in the choice.
             models: Trained models that will read the result. Without them, the choice suits one yet to be trained.
         """
 
@@ -75,9 +82,9 @@ class Defense(Purifier):
         """The names of the settings that need validation nodes."""
         return []
 
-    def judge(self, data: Data) -> Judge:
+    def judge(self, data: Data, metric: str) -> Judge:
         """What compares the candidates where no trained model is given."""
-        return RetrainingJudge(data)
+        return RetrainingJudge(data, metric)
 
     def check(self, data: Data, inserted: int = 0) -> None:
         if self.choice_ is None and (names := self.auto_settings()):
@@ -88,7 +95,13 @@ class Defense(Purifier):
         return [self]
 
     def purify(
-        self, data: Data, *, tolerance: float = 0, models: Sequence[nn.Module] = (), cache: Cache = NO_CACHE
+        self,
+        data: Data,
+        *,
+        tolerance: float = 0,
+        metric: str = "auto",
+        models: Sequence[nn.Module] = (),
+        cache: Cache = NO_CACHE,
     ) -> Purified:
         check_number("tolerance", tolerance, 0, 1, ends="[]")
         self.check(data)
@@ -101,7 +114,11 @@ class Defense(Purifier):
                 choice = min(self.choice_ or 0, len(candidates) - 1)
             else:
                 require_split(data, f"Choosing among the candidates of {type(self).__name__}")
-                choice = select(candidates, ModelJudge(visible, models) if models else self.judge(visible), tolerance)
+                choice = select(
+                    candidates,
+                    ModelJudge(visible, metric, models) if models else self.judge(visible, metric),
+                    tolerance,
+                )
             chosen = candidates[choice]
             purified = copy.copy(chosen.build())
         purified.y = data.get("y")
@@ -156,12 +173,18 @@ class Chain(Purifier):
         self.then.check(data, inserted)
 
     def purify(
-        self, data: Data, *, tolerance: float = 0, models: Sequence[nn.Module] = (), cache: Cache = NO_CACHE
+        self,
+        data: Data,
+        *,
+        tolerance: float = 0,
+        metric: str = "auto",
+        models: Sequence[nn.Module] = (),
+        cache: Cache = NO_CACHE,
     ) -> Purified:
         """The steps share the tolerance equally."""
         own = tolerance * len(self.first.steps()) / len(self.steps())
-        first = self.first.purify(data, tolerance=own, models=models, cache=cache)
-        second = self.then.purify(first.data, tolerance=tolerance - own, models=models, cache=cache)
+        first = self.first.purify(data, tolerance=own, metric=metric, models=models, cache=cache)
+        second = self.then.purify(first.data, tolerance=tolerance - own, metric=metric, models=models, cache=cache)
         settings = {**first.settings, "then": second.settings}
         return Purified(second.data, settings, first.scores, Chain(first.fitted, second.fitted))
 

@@ -12,6 +12,7 @@ from torch_geometric.data import Data
 
 from graphward.graph.adjacency import gcn_rows
 from graphward.graph.features import compact, leading_components, node_features
+from graphward.graph.metrics import balancing_weights, chosen_metric, node_weights
 from graphward.graph.sparse import Pattern, SparseMatrix
 from graphward.training.calling import forward
 
@@ -29,9 +30,11 @@ class Verdict(NamedTuple):
 
 
 class Judge(ABC):
-    def __init__(self, data: Data) -> None:
-        self.x = node_features(data)
-        self.train, val = _sample(data.train_mask, _MOST_NODES), _sample(data.val_mask, _MOST_NODES)
+    def __init__(self, data: Data, metric: str = "auto") -> None:
+        self.x, metric = node_features(data), chosen_metric(metric, data)
+        labels = None if metric == "accuracy" else data.y
+        self.train, val = (_sample(mask, _MOST_NODES, labels) for mask in (data.train_mask, data.val_mask))
+        self.weights, self.val_weights = (node_weights(metric, data.y[nodes]) for nodes in (self.train, val))
         self.judged = torch.cat([val, _sample(~(data.train_mask | data.val_mask), _MOST_NODES // 2)])
         classes = int(data.y.max()) + 1
         self.targets, self.val_targets = (one_hot(data.y[nodes], classes).float() for nodes in (self.train, val))
@@ -43,7 +46,7 @@ class Judge(ABC):
     @cached_property
     def guesses(self) -> Tensor:
         """The classes of the `judged` nodes by their features alone, which no flip can change."""
-        return self._calibrated(_ridge(self.features[self.train], self.targets, self.features[self.judged]))
+        return self._calibrated(self.ridge(self.features[self.train], self.features[self.judged]))
 
     @abstractmethod
     def logits(self, data: Data) -> list[Tensor]:
@@ -52,15 +55,25 @@ class Judge(ABC):
     def __call__(self, data: Data) -> Verdict:
         beliefs = torch.stack([self._calibrated(logits) for logits in self.logits(data)]).mean(0)
         gap, count = _brier(beliefs, self.guesses), len(self.val_targets)
-        return Verdict(_brier(beliefs[:count], self.val_targets), gap[:count], gap[count:])
+        return Verdict(_brier(beliefs[:count], self.val_targets) * self.val_weights, gap[:count], gap[count:])
 
     def _calibrated(self, logits: Tensor) -> Tensor:
         """Probabilities at the best temperature: removing edges changes confidence, which is not at issue."""
         logits = (logits - logits.mean(1, keepdim=True)).float()
         val = logits[: len(self.val_targets)]
         sharpness = torch.logspace(-1.5, 0.75, 40, device=val.device) / val.square().mean().sqrt().clamp(min=1e-12)
-        losses = _brier((val[:, :, None] * sharpness).softmax(1), self.val_targets[:, :, None]).mean(0)
-        return (logits * sharpness[losses.argmin()]).softmax(1)
+        losses = _brier((val[:, :, None] * sharpness).softmax(1), self.val_targets[:, :, None])
+        return (logits * sharpness[(self.val_weights @ losses).argmin()]).softmax(1)
+
+    def ridge(self, train: Tensor, query: Tensor) -> Tensor:
+        """Regress the training labels on the rows of `train`, and answer for those of `query`."""
+        weights = self.weights[:, None]
+        centre, prior = (train * weights).mean(0), (self.targets * weights).mean(0)
+        train = train - centre
+        gram = ((train * weights).T @ train).double()
+        gram.diagonal().add_(gram.trace() / len(train) + 1e-12)  # scales with the features, whatever their unit
+        solution = torch.linalg.solve(gram, ((train * weights).T @ (self.targets - prior)).double())
+        return (query - centre) @ solution.float() + prior
 
 
 class RetrainingJudge(Judge):
@@ -75,14 +88,14 @@ class RetrainingJudge(Judge):
         reached, position = outer.pattern.col.unique(return_inverse=True)
         outer = SparseMatrix(Pattern(outer.pattern.row, position, (outer.shape[0], len(reached))), outer.values)
         propagated = outer @ (gcn_rows(*graph, reached) @ self.features)
-        return [_ridge(propagated[: len(self.train)], self.targets, propagated[len(self.train) :])]
+        return [self.ridge(propagated[: len(self.train)], propagated[len(self.train) :])]
 
 
 class ModelJudge(Judge):
     """Asks models that are already trained."""
 
-    def __init__(self, data: Data, models: Sequence[nn.Module]) -> None:
-        super().__init__(data)
+    def __init__(self, data: Data, metric: str, models: Sequence[nn.Module]) -> None:
+        super().__init__(data, metric)
         self.models = models
 
     def logits(self, data: Data) -> list[Tensor]:
@@ -98,16 +111,11 @@ def _brier(beliefs: Tensor, targets: Tensor) -> Tensor:
     return (beliefs - targets).square().sum(1) / 2
 
 
-def _ridge(train: Tensor, targets: Tensor, query: Tensor) -> Tensor:
-    centre, prior = train.mean(0), targets.mean(0)
-    train = train - centre
-    gram = (train.T @ train).double()
-    gram.diagonal().add_(gram.trace() / len(train) + 1e-12)  # scales with the features, so their unit is irrelevant
-    weights = torch.linalg.solve(gram, (train.T @ (targets - prior)).double())
-    return (query - centre) @ weights.float() + prior
-
-
-def _sample(mask: Tensor, count: int) -> Tensor:
+def _sample(mask: Tensor, count: int, labels: Tensor | None = None) -> Tensor:
+    """With labels, the nodes of rare classes are taken first."""
     nodes = mask.nonzero().flatten()
-    chosen = torch.randperm(len(nodes), generator=torch.Generator().manual_seed(0))[:count]
-    return nodes[chosen.sort().values.to(nodes.device)]
+    order = torch.randperm(len(nodes), generator=torch.Generator().manual_seed(0)).to(nodes.device)
+    if labels is not None:
+        turn = torch.arange(len(nodes), device=nodes.device) / balancing_weights(labels[nodes[order]])
+        order = order[turn.argsort(stable=True)]
+    return nodes[order[:count].sort().values]

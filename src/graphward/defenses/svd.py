@@ -52,8 +52,8 @@ class SVD(Defense):
         if self.choice_ is None and self.rank not in ("auto", data.num_nodes):
             require_rank(int(self.rank), data)
 
-    def judge(self, data: Data) -> Judge:
-        return _FactorJudge(data)
+    def judge(self, data: Data, metric: str) -> Judge:
+        return _FactorJudge(data, metric)
 
     def candidates(self, data: Data, cache: Cache) -> list[Candidate]:
         nodes = data.num_nodes

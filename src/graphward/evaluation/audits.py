@@ -22,6 +22,7 @@ def audit(
     targets: int | Sequence[int] | None = None,
     source_class: int | str | None = None,
     target_class: int | str | None = None,
+    metric: str = "auto",
     seed: int = 0,
 ) -> Evaluation:
     """The worst case of evasion on `data.test_mask`. For any other threat, call `evaluate` with `Suite()`.
@@ -33,6 +34,7 @@ def audit(
         local_budget: The share of its degree that the flips at one node may reach.
         targets: Attack these nodes, or this many test nodes, each alone and with as many flips as its degree.
         source_class, target_class: Make nodes of the one class look like the other; either may be left open.
+        metric: The score to lower; by default the classifier's own, which is accuracy unless classes are imbalanced.
     """
     data = in_standard_form(data)
     labels = data.get("y")
@@ -40,6 +42,6 @@ def audit(
         classifier = classifier if classifier.is_fitted else classifier.fitted_copy(data)
         predicted = classifier.predict(data).argmax(1)
         data.y = predicted if labels is None else torch.where(held_out(data), predicted, labels)
-    goal = Goal(targets=targets, source_class=source_class, target_class=target_class)
+    goal = Goal(targets=targets, source_class=source_class, target_class=target_class, metric=metric)
     budget = Budget(rate=rate if targets is None else None, local=local_budget)
     return evaluate(classifier, data, Suite(seed=seed), Threat(stage="evasion", goal=goal, constraint=budget))

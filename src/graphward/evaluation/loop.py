@@ -10,9 +10,10 @@ from torch_geometric.data import Data
 from graphward.attacks.base import Attack, Attacker, Member, Trial
 from graphward.classifiers import Classifier
 from graphward.evaluation.checks import self_checks, worst_prefix
-from graphward.evaluation.referee import Outcome, Referee, accuracies, joined
+from graphward.evaluation.referee import Outcome, Referee, joined
 from graphward.evaluation.result import Evaluation, MemberResult
 from graphward.graph.labels import UNKNOWN, has_split, held_out, in_standard_form, with_labelled_test_nodes
+from graphward.graph.metrics import RANKING_METRICS, scores
 from graphward.graph.reuse import fixed_inputs
 from graphward.support.cache import NO_CACHE, Cache
 from graphward.support.errors import GraphwardError
@@ -61,14 +62,15 @@ def evaluate(
                 continue
             latest = [referee.outcome(trial) for trial in progress(trials, "Judging", unit="graph")]
             flips = sum(len(trial.perturbation) for trial in trials)
-            results.append(MemberResult(member.name, member.adaptive, fmean(accuracies(*joined(latest))), flips))
+            accuracy, score = (fmean(scores(metric, *joined(latest))) for metric in ("accuracy", threat.goal.metric))
+            results.append(MemberResult(member.name, member.adaptive, accuracy, flips, score=score))
             pairs = zip(worst or latest, latest, strict=True)
             worst = [max(pair, key=lambda outcome: outcome.damage(threat.goal)) for pair in pairs] if worst else latest
         if not worst:
             raise errors[0]
         warnings = self_checks(referee, worst, results) if threat.adaptive else []
         if threat.adaptive and attack.reads_test_labels and (worse := worst_prefix(referee, worst)):
-            warnings.append("Accuracy rises with the budget: a part of the flips does more harm than all of them.")
+            warnings.append("The score rises with the budget: a part of the flips does more harm than all of them.")
             worst = [worse]
     for warning in warnings:
         log.warning("%s", warning)
@@ -87,12 +89,15 @@ def admitted(classifier: Classifier, data: Data, attack: Attacker, threat: Threa
     if not isinstance(classifier, Classifier):
         raise GraphwardError("Wrap the model first: Classifier.trained(model), or Classifier(model_class).")
     threat = completed(replace(threat, goal=threat.goal.numbered(data)), attack, classifier.is_frozen)
+    threat = replace(threat, goal=threat.goal.measured(data, classifier.recipe.metric))
     if data.get("y") is None or not (held_out(data) & (data.y != UNKNOWN)).any():
         raise GraphwardError("The split has no labelled test node. Add some, or use split=random.")
     if not threat.goal.concerns(data.y[held_out(data)]).any():
         raise GraphwardError(
             "No test node has a class that attack.source_class and attack.target_class leave to attack."
         )
+    if threat.goal.metric in RANKING_METRICS and len(data.y[held_out(data) & (data.y != UNKNOWN)].unique()) < 2:
+        raise GraphwardError(f"metric={threat.goal.metric} needs test nodes of two classes. Use metric=accuracy.")
     if threat.inductive and data.get("x") is None:
         raise GraphwardError("inductive=true needs node features: without them nothing is known of a new node.")
     inserted = attack.admit(data, threat)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from graphward.attacks.base import Trial
 from graphward.attacks.losses import margins
 from graphward.classifiers import Classifier, Oracle
 from graphward.graph.labels import UNKNOWN, held_out
+from graphward.graph.metrics import scores
 from graphward.support.cache import Cache
 from graphward.support.errors import GraphwardError
 from graphward.support.stopwatch import Stopwatch
@@ -28,11 +30,14 @@ class Outcome:
     oracle: Oracle | None  # on the attacked graph; kept for a global attack alone
 
     def damage(self, goal: Goal) -> tuple[float, float]:
-        """The share of the goal's nodes that fell and, to break ties, how far their margins sank."""
+        """The score lost on the goal's nodes and, to break ties, how far their margins sank."""
         wanted = goal.concerns(self.labels)
         logits, labels = self.logits[:, wanted], self.labels[wanted]
-        scores, sides = goal.contest(logits, labels)
-        return float(goal.reached(logits, labels).double().mean()), -float(margins(scores.softmax(2), sides).mean())
+        contested, sides = goal.contest(logits, labels)
+        sunk = -float(margins(contested.softmax(2), sides).mean())
+        if goal.counts_classes:
+            return 1 - fmean(scores(goal.metric, logits, labels)), sunk
+        return float(goal.reached(logits, labels).double().mean()), sunk
 
 
 @dataclass(frozen=True)
@@ -91,11 +96,6 @@ class Referee:
         for stage, seconds in fitted.seconds.items():
             self.clock.add(stage, seconds)
         return fitted
-
-
-def accuracies(logits: Tensor, labels: Tensor) -> list[float]:
-    """Of each repeat."""
-    return (logits.argmax(2).cpu() == labels.cpu()).double().mean(1).tolist()
 
 
 def joined(outcomes: list[Outcome]) -> tuple[Tensor, Tensor]:

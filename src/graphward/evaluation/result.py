@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 import torch
 
 from graphward.classifiers import Classifier
-from graphward.evaluation.referee import Outcome, Referee, accuracies, joined
+from graphward.evaluation.referee import Outcome, Referee, joined
 from graphward.evaluation.risk import risk_table
-from graphward.support.errors import GraphwardError
+from graphward.graph.metrics import METRICS, scores
+from graphward.support.errors import GraphwardError, check_choice
 from graphward.threats import Perturbation, Threat
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ class MemberResult:
     accuracy: float | None = None
     flips: int | None = None
     error: str | None = None
+    score: float | None = None  # by the evaluation's metric
 
     @property
     def status(self) -> str:
@@ -48,7 +50,7 @@ class Evaluation:
     warnings: list[str]
 
     def __repr__(self) -> str:
-        return f"Evaluation(accuracy={self.accuracy:.4f}, members={self.members}, warnings={self.warnings})"
+        return f"Evaluation({self.metric}={self.score:.4f}, members={self.members}, warnings={self.warnings})"
 
     @property
     def threat(self) -> Threat:
@@ -72,17 +74,38 @@ class Evaluation:
     @property
     def accuracies(self) -> list[float]:
         """Of each repeat, on the test nodes or the targets."""
-        return accuracies(*joined(self.outcomes))
+        return self.scores("accuracy")
 
     @property
     def accuracy(self) -> float:
         return fmean(self.accuracies)
 
-    @cached_property
+    @property
+    def metric(self) -> str:
+        """The one that the attacks aimed at, and by which the worst case was picked."""
+        return self.threat.goal.metric
+
+    @property
+    def score(self) -> float:
+        """By `metric`."""
+        return fmean(self.scores(self.metric))
+
+    def scores(self, metric: str) -> list[float]:
+        """Of each repeat, by any metric."""
+        return scores(check_choice("metric", metric, METRICS), *joined(self.outcomes))
+
+    @property
     def clean_accuracy(self) -> float:
         """Of the same classifier on the same nodes, without the attack."""
-        nodes = torch.cat([each.nodes for each in self.outcomes])
-        return fmean(accuracies(self.referee.clean.logits(nodes), joined(self.outcomes)[1]))
+        return fmean(scores("accuracy", *self._without_attack))
+
+    @property
+    def clean_score(self) -> float:
+        return fmean(scores(self.metric, *self._without_attack))
+
+    @cached_property
+    def _without_attack(self) -> tuple[torch.Tensor, torch.Tensor]:
+        return self.referee.clean.logits(torch.cat([each.nodes for each in self.outcomes])), joined(self.outcomes)[1]
 
     @property
     def success(self) -> float:

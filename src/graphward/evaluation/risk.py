@@ -31,7 +31,7 @@ def risk_table(classifier: Classifier, data: Data, threat: Threat, cache: Cache 
     import pandas as pd
 
     graph, siege = without_labels(data), Siege(labels="predicted")
-    threat = replace(threat, knowledge="adaptive", goal=replace(threat.goal, targets=None))
+    threat = replace(threat, knowledge="adaptive", goal=replace(threat.goal, targets=None, metric="accuracy"))
     with siege.cache_entry(classifier, graph, threat, cache, ["risk", code_digest(risk_table)]) as entry:
         if (found := entry.read()) is None:
             entry.write(found := _search(siege, classifier, graph, threat))

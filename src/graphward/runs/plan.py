@@ -108,7 +108,7 @@ def _threat(config: dict[str, Any], attack: dict[str, Any]) -> Threat:
 def _classifier(job: Job, trainer: dict[str, Any]) -> Classifier:
     config, settings = job.config, dict(job.config["model"])
     training = dict(settings.pop("training", None) or {})
-    known = [field.name for field in fields(Recipe)]
+    known = [field.name for field in fields(Recipe) if field.name != "metric"]
     for name, value in training.items():
         if name not in known:
             raise GraphwardError(f"model.training.{name} is not a setting.{suggestion(name, known)}")
@@ -118,7 +118,7 @@ def _classifier(job: Job, trainer: dict[str, Any]) -> Classifier:
         configured("model", settings, job.script_folders),
         defenses(job),
         tolerance=config["tolerance"],
-        recipe=Recipe(**training),
+        recipe=Recipe(**training, metric=config["metric"]),
         seed=config["seed"],
         repeats=config["repeats"],
         # The run moves the graph to the chosen device, and training follows the graph.

@@ -30,7 +30,7 @@ def purify_to_files(job: Job) -> tuple[Record, list[Path]]:
         source = load.source or SourceGraph.of(data)
     check_output(out, source, overwrite)
     with clock("defense"):
-        purified = defense.purify(data, tolerance=job.config["tolerance"])
+        purified = defense.purify(data, tolerance=job.config["tolerance"], metric=job.config["metric"])
     assert purified.scores is not None
     with clock("write"):
         paths = write_purified(out, source, purified.data.edge_index, purified.scores, overwrite)

@@ -12,11 +12,13 @@ from graphward.attacks.losses import margins
 from graphward.defenses.base import NoDefense
 from graphward.evaluation import Evaluation
 from graphward.evaluation.detection import detection
-from graphward.evaluation.referee import Referee, accuracies, joined
+from graphward.evaluation.referee import Referee, joined
 from graphward.graph.content import content_digest
 from graphward.graph.edges import degrees, pairs_of, with_pairs
 from graphward.graph.labels import held_out
+from graphward.graph.metrics import METRICS, RANKING_METRICS, majority_rate
 from graphward.graph.subgraphs import Subgraphs
+from graphward.runs.record import metric_keys
 from graphward.runs.sections import defense_section, spread
 from graphward.support.fingerprint import code_digest, digest, identity
 from graphward.support.progress import progress
@@ -34,14 +36,18 @@ def result_sections(evaluation: Evaluation, attack: Attacker, ids: Any, baseline
         with referee.clock("baselines"):
             stages |= _baselines(evaluation)
     with referee.clock("evaluate"):
-        metrics = spread("val", accuracies(oracle.logits(data.val_mask), data.y[data.val_mask]))
-        if evaluation.is_targeted:
-            metrics |= spread("test", accuracies(oracle.logits(referee.test_nodes), data.y[referee.test_nodes]))
+        metric = evaluation.metric
+        shown, test = dict.fromkeys(["accuracy", metric]), referee.test_nodes
+        metrics = {"metric": metric, "majority_rate": majority_rate(data.y[test])}
+        metrics |= spread("val", oracle.logits(data.val_mask), data.y[data.val_mask], shown)
+        metrics |= spread("test", oracle.logits(test) if evaluation.is_targeted else logits, data.y[test], METRICS)
+        if metrics["majority_rate"] == 1:  # one class has no ranking
+            metrics |= {key: None for metric in RANKING_METRICS for key in metric_keys("test", metric)}
     for stage, values in stages.items():
-        name = (
-            f"{stage}_target".removeprefix("defended_") if evaluation.is_targeted else stage.replace("defended", "test")
-        )
-        metrics |= spread(name, accuracies(values, labels))
+        if evaluation.is_targeted:
+            metrics |= spread(f"{stage}_target".removeprefix("defended_"), values, labels, shown)
+        elif stage != "defended":
+            metrics |= spread(stage, values, labels, shown)
     if evaluation.threat.goal.names_classes:
         metrics["goal_success"] = evaluation.success
 
@@ -71,7 +77,7 @@ def _attack_section(evaluation: Evaluation, attack: Attacker) -> Section:
         "budget": sum(trial.budget for trial in trials),
         "flips": sum(len(trial.perturbation) for trial in trials),
         "cached": all(trial.cached for trial in trials),
-        "reads_test_labels": attack.reads_test_labels or several,  # the worst case is picked by test accuracy
+        "reads_test_labels": attack.reads_test_labels or several,  # the worst case is picked by the test score
         **attack.resolved(data, trials[0].budget),
     }
     if several:

@@ -1,8 +1,10 @@
-"""The parts of a record that describe a graph, a defense's work and accuracy."""
+"""The parts of a record that describe a graph, a defense's work and scores."""
 
+from collections.abc import Iterable
 from statistics import fmean, pstdev
 from typing import Any
 
+from torch import Tensor
 from torch_geometric.data import Data
 
 from graphward.defenses.base import Purified
@@ -10,6 +12,8 @@ from graphward.graph.content import content_digest
 from graphward.graph.edges import locate, pairs_of
 from graphward.graph.features import node_features
 from graphward.graph.labels import edge_homophily
+from graphward.graph.metrics import scores
+from graphward.runs.record import metric_keys
 
 _MASKS = ("train_mask", "val_mask", "test_mask")
 
@@ -33,6 +37,10 @@ def defense_section(given: Data, purified: Purified) -> dict[str, Any]:
     return {**purified.settings, "edges_removed": before.shape[1] - kept, "edges_added": after.shape[1] - kept}
 
 
-def spread(name: str, values: list[float]) -> dict[str, Any]:
-    """`name`_accuracy over the repeats, with its deviation and each repeat's own value."""
-    return {f"{name}_accuracy": fmean(values), f"{name}_accuracy_std": pstdev(values), f"{name}_accuracies": values}
+def spread(nodes: str, logits: Tensor, labels: Tensor, metrics: Iterable[str]) -> dict[str, Any]:
+    """Each metric over the repeats, with its deviation and each repeat's own value."""
+    section: dict[str, Any] = {}
+    for metric in metrics:
+        values = scores(metric, logits, labels)
+        section |= zip(metric_keys(nodes, metric), (fmean(values), pstdev(values), values), strict=True)
+    return section

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from graphward.graph.labels import UNKNOWN, held_out
+from graphward.graph.metrics import RANKING_METRICS, check_metric, chosen_metric, node_weights
 from graphward.support.errors import GraphwardError, check_choice, check_count
 
 
@@ -21,13 +22,16 @@ class Goal:
         targets: Attack single nodes, each on a graph of its own: a list of nodes, or a count of random test nodes.
         source_class: Only the nodes of this class count. A class is given by its number, or as text by its name.
         target_class: A node counts only once it is predicted as this class.
+        metric: The score to lower. `auto` is the classifier's own. With targets it is always accuracy.
     """
 
     targets: int | str | Sequence[int] | None = None
     source_class: int | str | None = None
     target_class: int | str | None = None
+    metric: str = "auto"
 
     def __post_init__(self) -> None:
+        check_metric(self.metric)
         if self.targets is not None and not isinstance(self.targets, str):
             object.__setattr__(self, "targets", checked_targets(self.targets))
         for name in ("source_class", "target_class"):
@@ -51,6 +55,25 @@ class Goal:
             if isinstance(value := getattr(self, key), str)
         }
         return replace(self, **numbers)
+
+    def measured(self, data: Data, metric: str = "auto") -> "Goal":
+        """The same goal with a definite metric; `metric` is the classifier's."""
+        if self.targets is not None:
+            return replace(self, metric="accuracy")
+        return replace(self, metric=chosen_metric(metric if self.metric == "auto" else self.metric, data))
+
+    @property
+    def counts_classes(self) -> bool:
+        """Whether each class counts alike, however rare. A goal that names classes counts the nodes that fall."""
+        return self.metric not in ("auto", "accuracy") and not self.names_classes
+
+    def weights(self, labels: Tensor) -> Tensor:
+        """What the fall of a node with each label is worth. The mean is 1."""
+        return node_weights(self.metric if self.counts_classes else "accuracy", labels)
+
+    def is_ranking(self, labels: Tensor) -> bool:
+        """Whether the order of two classes' nodes is at stake, and not the side of the boundary that each is on."""
+        return self.counts_classes and self.metric in RANKING_METRICS and len(labels.unique()) == 2
 
     def concerns(self, labels: Tensor) -> Tensor:
         """For each label, whether the attacker cares about a node that has it."""

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
 from graphward.support.errors import GraphwardError
 from graphward.training.recipe import Recipe
@@ -14,10 +13,7 @@ class Epoch(NamedTuple):
     train_loss: float
     val_loss: float
     val_accuracy: float
-
-
-def validation_scores(logits: Tensor, labels: Tensor) -> tuple[float, float]:
-    return cross_entropy(logits, labels).item(), int((logits.argmax(1) == labels).sum()) / len(labels)
+    val_score: float  # by the metric that the model is trained for
 
 
 class BestEpoch:
@@ -45,7 +41,8 @@ class BestEpoch:
 
     def _sets_record(self, epoch: Epoch) -> bool:
         before = self._rank
-        rank = (0 if self.recipe.monitor == "loss" else epoch.val_accuracy, -epoch.val_loss)
+        score = {"loss": 0, "accuracy": epoch.val_accuracy}.get(self.recipe.monitor, epoch.val_score)
+        rank = (score, -epoch.val_loss)
         if self.recipe.monitor == "either":
             rank = (max(rank[0], before[0]), max(rank[1], before[1]))
         self._rank = max(rank, before)

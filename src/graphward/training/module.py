@@ -5,13 +5,13 @@ from typing import Any
 import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 from torch_geometric.data import Data
 
 from graphward.graph.features import node_features
-from graphward.training.best_epoch import BestEpoch, Epoch, validation_scores
+from graphward.training.best_epoch import BestEpoch, Epoch
 from graphward.training.calling import arguments, logits_in
 from graphward.training.recipe import Recipe
+from graphward.training.supervision import Supervision
 
 
 class NodeClassifier(LightningModule):
@@ -48,8 +48,7 @@ class NodeClassifier(LightningModule):
     def on_train_start(self) -> None:
         data = self.data.to(self.device)
         self.inputs, self.named_inputs = arguments(self.model, data)
-        self.train_nodes, self.val_nodes = data.train_mask.nonzero().flatten(), data.val_mask.nonzero().flatten()
-        self.train_labels, self.val_labels = data.y[self.train_nodes], data.y[self.val_nodes]
+        self.supervision = Supervision(data, self.recipe)
         self._stem: Any = None
 
     def logits(self) -> Tensor:
@@ -66,7 +65,7 @@ class NodeClassifier(LightningModule):
         self.end_epoch(self.update(epoch))
 
     def supervised_loss(self, logits: Tensor) -> Tensor:
-        return cross_entropy(logits.index_select(0, self.train_nodes), self.train_labels)
+        return self.supervision.loss(logits)
 
     def loss(self, epoch: int) -> Tensor:
         if self.recipe.loss is not None:
@@ -87,8 +86,7 @@ class NodeClassifier(LightningModule):
     @torch.no_grad()
     def end_epoch(self, train_loss: float) -> None:
         self.model.eval()
-        scores = validation_scores(self.logits().index_select(0, self.val_nodes), self.val_labels)
-        if self.best.note(Epoch(train_loss, *scores)):
+        if self.best.note(Epoch(train_loss, *self.supervision.validation(self.logits()))):
             self.trainer.should_stop = True
 
     def on_train_end(self) -> None:

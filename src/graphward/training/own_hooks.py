@@ -14,17 +14,17 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.utilities.model_helpers import is_overridden
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader
 from torch_geometric.data import Data
 
 from graphward.graph.features import node_features
 from graphward.support.errors import GraphwardError
 from graphward.support.progress import progress
-from graphward.training.best_epoch import BestEpoch, Epoch, validation_scores
+from graphward.training.best_epoch import BestEpoch, Epoch
 from graphward.training.calling import forward
 from graphward.training.inference import evaluating
 from graphward.training.recipe import Recipe
+from graphward.training.supervision import Supervision
 
 # Each with the setting of the recipe that it replaces.
 _HOOKS = {"training_step": "loss", "configure_optimizers": "optimizer"}
@@ -63,7 +63,7 @@ def _as_lightning_module(model: Any, data: Data, recipe: Recipe) -> Iterator[Lig
         logits = forward(model, batch)
         if recipe.loss is not None:
             return recipe.loss(logits, batch, module.current_epoch)
-        return cross_entropy(logits[batch.train_mask], batch.y[batch.train_mask])
+        return Supervision(batch, recipe).loss(logits)
 
     def configure_optimizers() -> Any:
         if _defines(model, "configure_optimizers") and module is not model:
@@ -96,7 +96,7 @@ class _Validation(Callback):
     def on_train_batch_end(self, trainer: Trainer, _: LightningModule, outputs: Any, *batch: Any) -> None:
         model, data = self.best.model, self.data
         with evaluating(model), torch.no_grad():
-            scores = validation_scores(forward(model, data)[data.val_mask], data.y[data.val_mask])
+            scores = Supervision(data, self.best.recipe).validation(forward(model, data))
         if self.best.note(Epoch(float((outputs or {}).get("loss", 0)), *scores)):
             trainer.should_stop = True
         self.bar.update()

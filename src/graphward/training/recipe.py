@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from graphward.support.errors import GraphwardError, check_choice, check_count, check_number
+from graphward.graph.metrics import check_metric
+from graphward.support.errors import GraphwardError, check_choice, check_count, check_flag, check_number
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,9 @@ class Recipe:
         lr, weight_decay: Of Adam.
         epochs: The most that are run.
         patience: Stop after this many epochs without a better one.
-        monitor: `accuracy`, `loss`, or `either`: the last epoch that set a record in one of the two.
+        monitor: `metric`, `accuracy`, `loss`, or `either`: the last epoch that set a record in metric or loss.
+        metric: What the model is trained for; see `Classifier`. In the config it is the top-level `metric`.
+        class_weights: Whether each class counts alike in the loss. `auto` does so unless the metric is accuracy.
         input_step: Slows Adam on the first layer where nodes have very many features. None never does.
         loss: `loss(logits, data, epoch)`, in place of the cross-entropy. `data` has the masks, and no test label.
         optimizer: `optimizer(parameters)`, in place of Adam and its three settings.
@@ -28,16 +31,21 @@ class Recipe:
     weight_decay: float = 5e-4
     epochs: int = 200
     patience: int | None = None
-    monitor: str = "accuracy"
+    monitor: str = "metric"
     input_step: float | None = 0.5
     loss: Callable[[Tensor, Data, int], Tensor] | None = None
     optimizer: Callable[[Iterable[nn.Parameter]], torch.optim.Optimizer] | None = None
+    metric: str = "auto"
+    class_weights: bool | str = "auto"
 
     def __post_init__(self) -> None:
         check_number("model.training.lr", self.lr, ends="()")
         check_number("model.training.weight_decay", self.weight_decay)
         check_count("model.training.epochs", self.epochs, 1)
-        check_choice("model.training.monitor", self.monitor, ("accuracy", "loss", "either"))
+        check_choice("model.training.monitor", self.monitor, ("metric", "accuracy", "loss", "either"))
+        check_metric(self.metric)
+        if self.class_weights != "auto":
+            check_flag("model.training.class_weights", self.class_weights)
         if self.patience is not None:
             check_count("model.training.patience", self.patience, 1)
         if self.input_step is not None:

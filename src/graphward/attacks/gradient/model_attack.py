@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 
 from graphward.attacks.base import Attack, Problem
 from graphward.attacks.gradient.relaxation import RelaxedGraph
-from graphward.attacks.losses import LOSSES
+from graphward.attacks.losses import LOSSES, goal_loss
 from graphward.attacks.surrogate import believed_labels, train_surrogate
 from graphward.classifiers.classifier import Classifier
 from graphward.classifiers.relaxed import Relaxed
@@ -40,9 +40,7 @@ class Objective:
     limits: Tensor | None = None
 
     def loss(self, logits: Tensor) -> Tensor:
-        loss = LOSSES[self.loss_name](
-            *self.goal.contest(logits.index_select(0, self.nodes) / self.temperature, self.labels)
-        )
+        loss = goal_loss(self.loss_name, self.goal, logits.index_select(0, self.nodes) / self.temperature, self.labels)
         if not loss.isfinite():
             raise GraphwardError("The attack's loss is not finite. Check the model and the scale of the features.")
         return loss
@@ -115,7 +113,7 @@ class ModelAttack(Attack):
     def objective(self, problem: Problem) -> Objective:
         data = problem.view
         known = problem.victim or (None if self.model is None else Classifier.trained(self.model))
-        classifier = known or Classifier.trained(train_surrogate(GCN, data, self.seed))
+        classifier = known or Classifier.trained(train_surrogate(GCN, data, self.seed, problem.goal.metric))
         model = self.differentiable(classifier, problem) if known else classifier.models[0]
         labels = believed_labels(classifier, problem.graph if known else data, self.reads_test_labels)
         mask = held_out(data)

@@ -86,8 +86,9 @@ class Metattack(GreedyAttack):
         purify, survives = None, None
         if victim is not None and victim.purifier is not None:
             purify, survives = stand_in(victim.purifier, data), victim.purifier.surviving_pairs(data)
-        surrogate = Classifier.trained(train_surrogate(LinearGCN, data, self.seed))
-        inner = self.inner_problem(data, believed_labels(surrogate, data, reads_test_labels=False))
+        surrogate = Classifier.trained(train_surrogate(LinearGCN, data, self.seed, problem.goal.metric))
+        labels = believed_labels(surrogate, data, reads_test_labels=False)
+        inner = self.inner_problem(data, labels, problem.goal.weights(labels))
         nodes, clean = data.num_nodes, pairs_of(data)
         batch = self.resolved(data, 0)["flips_per_gradient"]
         test = DegreeTest(degrees(clean, nodes)) if self.degree_test else None
@@ -103,14 +104,14 @@ class Metattack(GreedyAttack):
             flips = torch.cat([flips, chosen], dim=1)
             yield flips
 
-    def inner_problem(self, data: Data, labels: Tensor) -> InnerProblem:
+    def inner_problem(self, data: Data, labels: Tensor, weights: Tensor | float = 1) -> InnerProblem:
         train, x = data.train_mask.nonzero().flatten(), compact(node_features(data), wide=True)
         share = torch.where(
             data.train_mask, self.train_weight / len(train), (1 - self.train_weight) / (len(labels) - len(train))
         )
         x = _rescaled(x, data, train) if self.rescale_features else x
         targets = one_hot(labels, class_count(data)).float()
-        return InnerProblem(x, train, targets, share, self.steps, self.lr, self.momentum)
+        return InnerProblem(x, train, targets, share * weights, self.steps, self.lr, self.momentum)
 
     def initial_weights(self, problem: InnerProblem, seed: tuple[int, int]) -> list[Tensor]:
         generator = np.random.default_rng(seed)

@@ -132,4 +132,6 @@ def _start(problem: Problem, labels: Tensor, stakes: Tensor) -> tuple[State, Pro
     limits = None if problem.limits is None else problem.limits.cpu()
     victim = Victim(Oracle(classifier, graph), labels, problem.goal, is_directed(graph), limits)
     clean = State(victim, NO_FLIPS)
-    return clean, Proposer(clean, victim.contest(evidence_of(classifier, graph).float().cpu()), stakes.float())
+    weights = problem.goal.weights(labels[stakes])
+    worth = torch.zeros(len(labels)).masked_scatter_(stakes, weights / weights.max() if len(weights) else weights)
+    return clean, Proposer(clean, victim.contest(evidence_of(classifier, graph).float().cpu()), worth)

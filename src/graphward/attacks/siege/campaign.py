@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
+from graphward.attacks.losses import misranking
 from graphward.attacks.siege.forecast import Forecast, gumbel_like
 from graphward.attacks.siege.groups import Groups
 from graphward.attacks.siege.proposals import Proposer
@@ -29,6 +30,8 @@ class Campaign:
     def __init__(self, clean: State, proposer: Proposer, effort: int) -> None:
         self.state, self.proposer, self.effort = clean, proposer, effort
         self.nodes = proposer.stakes.nonzero().flatten()
+        self.labels = clean.victim.labels[self.nodes]
+        self.is_ranking = clean.victim.goal.is_ranking(self.labels)
         self.reserve, self.worth = Groups.none(), torch.zeros(0)  # the best groups so far, and their gain for each flip
         self.failures = torch.zeros_like(proposer.stakes)
         self.price = 1.0  # the gain for each flip of the groups that were last kept
@@ -48,6 +51,8 @@ class Campaign:
 
     def _potential(self, margin: Tensor) -> Tensor:
         """About 1 for a fallen node. A standing one counts for a little, and for more the nearer it is to falling."""
+        if self.is_ranking:
+            return misranking(margin, self.labels, self.state.margins[:, self.nodes].mean(0)).mean(0)
         depth = margin * self.state.size[self.nodes].sqrt() / (0.7 * self.proposer.unit)
         nearness = (-depth.abs()).exp()
         return torch.where(margin < 0, 1 - 0.05 * nearness, 0.4 * nearness).mean(0)
@@ -57,14 +62,24 @@ class Campaign:
         state, nothing = self.state, torch.zeros_like(self.failures)
         before = state.margins[:, self.nodes]
         after = state.victim.margins(torch.cat([state.flips, groups.flips], dim=1), self.nodes)
-        gains = nothing.index_copy(0, self.nodes, self._potential(after) - self._potential(before))
+        gains = (
+            nothing.index_copy(0, self.nodes, self._potential(after) - self._potential(before)) * self.proposer.stakes
+        )
         change = nothing.index_copy(0, self.nodes, (after - before).mean(0))
         return groups.credit(state.graph, gains) / groups.sizes, change[groups.victims]
+
+    def _spent(self) -> Tensor:
+        """For each node, from 0 to 1, how little is left to gain there."""
+        margins = self.state.margins
+        if self.is_ranking:  # a fallen node can still sink further in the order
+            return torch.ones_like(margins[0]).index_copy(0, self.nodes, self._potential(margins[:, self.nodes]))
+        return (margins < 0).all(0)
 
     def _victims(self, forecast: Forecast) -> tuple[Tensor, Tensor]:
         """Mostly standing nodes that are cheap to fell and have not failed often, and a size for each one's group."""
         state, needed = self.state, forecast.flips_needed()
-        priority = -1.5 * (needed + 0.5).log() - 0.3 * self.failures.log1p() - 3.0 * (state.margins < 0).all(0)
+        priority = -1.5 * (needed + 0.5).log() - 0.3 * self.failures.log1p() - 3.0 * self._spent()
+        priority += self.proposer.stakes.log()
         able = self.nodes[state.room[self.nodes] > 0]
         count = min(len(able), max(8, int(len(needed) * _VICTIMS_A_QUERY)))
         victims = able[(priority + gumbel_like(priority))[able].topk(count).indices]

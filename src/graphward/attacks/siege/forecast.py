@@ -18,7 +18,7 @@ _REAL_SHARE = 0.3  # of the real logits in what a node is taken to send
 
 
 class Forecast:
-    """For one state of the graph. `stakes` is 1 for each node whose fall counts when it is not the victim itself."""
+    """For one state of the graph. `stakes` is what each node's fall counts for when it is not the victim itself."""
 
     def __init__(self, state: State, evidence: Tensor, stakes: Tensor, unit: float) -> None:
         self.state, self.unit, self.sides = state, unit, state.victim.sides

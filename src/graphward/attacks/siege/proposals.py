@@ -30,7 +30,7 @@ class Proposer:
 
     Args:
         evidence: Nodes x classes: what each node's own features say.
-        stakes: For each node, 1 if the attacker gains by its fall, else 0.
+        stakes: For each node, what the attacker gains by its fall, from 0 to 1.
     """
 
     def __init__(self, clean: State, evidence: Tensor, stakes: Tensor) -> None:
