@@ -1,8 +1,9 @@
 """What attacks on a trained model share: which model, which nodes, which labels and which loss."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -108,7 +109,9 @@ class ModelAttack(Attack):
         return self.solve(Problem(data, data), budget, None, Entry())
 
     def solve(self, problem: Problem, budget: int, stored: Tensor | None, store: Entry) -> Tensor:
-        return self.optimise(self.objective(problem), problem.view, budget)
+        objective = self.objective(problem)
+        found = [self.optimise(objective, problem.view, budget) for _ in _each_gradient(objective.model)]
+        return found[0] if len(found) == 1 else max(found, key=objective.after)
 
     def objective(self, problem: Problem) -> Objective:
         data = problem.view
@@ -141,3 +144,14 @@ class ModelAttack(Attack):
 
     def differentiable(self, classifier: Classifier, problem: Problem) -> nn.Module:
         return Relaxed(classifier, problem.graph)
+
+
+def _each_gradient(copied: nn.Module) -> Iterator[None]:
+    """A model may list several `gradients` of the same forward pass. Set its `gradient` to each in turn."""
+    layers: list[Any] = [
+        layer for layer in copied.modules() if isinstance(getattr(type(layer), "gradients", None), tuple)
+    ]
+    for kind in layers[0].gradients if layers else [None]:
+        for layer in layers:
+            layer.gradient = kind
+        yield

@@ -79,14 +79,19 @@ def _fresh_pairs(count: int, taken: Tensor, num_nodes: int, limits: Tensor | Non
 
 @dataclass(kw_only=True)
 class PRBCD(BlockAttack):
-    """Projected ascent, with step lr · budget / nodes. For `resampling_epochs` the block's weaker half is redrawn."""
+    """Projected ascent, with step lr · budget / nodes. For `resampling_epochs` the block's weaker half is redrawn.
+
+    The result is the worst of the likeliest flips and of `draws` random roundings.
+    """
 
     resampling_epochs: int = 100
     lr: float = 1500.0
+    draws: int = 20
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_count("attack.resampling_epochs", self.resampling_epochs)
+        check_count("attack.draws", self.draws)
         check_number("attack.lr", self.lr, ends="()")
 
     def optimise(self, objective: Objective, data: Data, budget: int) -> Tensor:
@@ -113,7 +118,9 @@ class PRBCD(BlockAttack):
             alive = alive[pair_keys(block[:, alive], nodes).argsort()]
             block, p = block[:, alive], p[alive]
         states = (best[1:], (block, p)) if self.epochs > 1 else ((block, p),)
-        samples = (most_damaging_sample(*state, budget, objective.after, objective.limits) for state in states)
+        samples = (
+            most_damaging_sample(*state, budget, objective.after, objective.limits, self.draws) for state in states
+        )
         return max(samples, key=objective.after)
 
     def projected(self, block: Tensor, p: Tensor, budget: int, limits: Tensor | None) -> Tensor:

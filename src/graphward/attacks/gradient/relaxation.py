@@ -54,10 +54,16 @@ def onto_limits(candidates: Tensor, p: Tensor, budget: int, limits: Tensor | Non
 
 
 def most_damaging_sample(
-    candidates: Tensor, p: Tensor, budget: int, loss_of: Callable[[Tensor], float], limits: Tensor | None = None
+    candidates: Tensor,
+    p: Tensor,
+    budget: int,
+    loss_of: Callable[[Tensor], float],
+    limits: Tensor | None = None,
+    draws: int = 20,
 ) -> Tensor:
-    """The worst of the likeliest flips and of 20 draws from Bernoulli(p), each cut to the limits and the budget."""
+    """The worst of the likeliest flips and of `draws` from Bernoulli(p), each cut to the limits and the budget."""
     order = p.argsort(descending=True, stable=True)[: int((p > 0).sum())]
     candidates, p = candidates[:, order], p[order]
-    draws = [candidates, *(candidates[:, torch.rand_like(p) < p] for _ in range(20))]
-    return max((draw[:, within_limits(draw, limits)][:, :budget] for draw in draws), key=loss_of)
+    drawn = [candidates, *(candidates[:, torch.rand_like(p) < p] for _ in range(draws))]
+    cut = [draw[:, within_limits(draw, limits)][:, :budget] for draw in drawn]
+    return max(cut, key=loss_of) if draws else cut[0]

@@ -1,0 +1,53 @@
+"""GPR-GNN (Chien et al., ICLR 2021): Σ_k γ_k Â^k H, from the logits H of a perceptron, with γ learned."""
+
+import torch
+from torch import Tensor, nn
+
+from graphward.graph.factored import Graph, propagation
+from graphward.models.mlp import MLP
+from graphward.support.errors import check_count, check_number
+
+
+class GPRGNN(nn.Module):
+    """A learned γ may be negative, so the model can learn to discount or even invert its neighbours.
+
+    Args:
+        hidden, dropout: Of the perceptron, whose input is dropped too.
+        steps: The highest power of Â.
+        alpha: γ starts as APPNP's weights at this chance of a restart. With None it starts at random.
+    """
+
+    takes_factors = True
+    hops = None
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        hidden: int = 64,
+        dropout: float = 0.5,
+        steps: int = 10,
+        alpha: float | None = 0.5,
+    ) -> None:
+        super().__init__()
+        check_count("model.steps", steps, 1)
+        self.mlp = MLP(in_channels, out_channels, hidden, 2, dropout, input_dropout=dropout)
+        if alpha is None:
+            gamma = random_coefficients(steps + 1)
+        else:
+            gamma = (1 - check_number("model.alpha", alpha, 0, 1, ends="[]")) ** torch.arange(steps + 1.0)
+            gamma[:-1] *= alpha
+        self.gamma = nn.Parameter(gamma)
+
+    def forward(self, x: Tensor, edge_index: Graph, edge_weight: Tensor | None = None) -> Tensor:
+        matrix, own = propagation(edge_index, edge_weight, len(x)), self.mlp(x, edge_index)
+        *lower, highest = self.gamma
+        logits = highest * own
+        for gamma in reversed(lower):
+            logits = (matrix @ logits).addcmul(gamma, own)
+        return logits
+
+
+def random_coefficients(count: int) -> Tensor:
+    """Uniform about 0, with absolute values that sum to 1."""
+    return nn.functional.normalize(torch.rand(count) - 0.5, p=1, dim=0)
