@@ -5,6 +5,7 @@ from graphward.defenses.deeprobust import DeepRobustJaccard, DeepRobustSVD
 from graphward.defenses.edge_filter import EdgeFilter
 from graphward.defenses.garnet import GARNET
 from graphward.defenses.gdc import GDC
+from graphward.defenses.gprgae import GPRGAE
 from graphward.defenses.guard import Guard, GuardDegree, GuardRandom
 from graphward.defenses.jaccard import Jaccard
 from graphward.defenses.jaccard2 import Jaccard2
@@ -17,6 +18,7 @@ from graphward.defenses.talos import Talos
 __all__ = [
     "GARNET",
     "GDC",
+    "GPRGAE",
     "SVD",
     "Candidate",
     "Chain",
