@@ -9,9 +9,11 @@ from graphward.models.deeprobust import (
     DeepRobustSimPGCN,
 )
 from graphward.models.elastic import ElasticGNN
+from graphward.models.evennet import EvenNet
 from graphward.models.gat import GAT
 from graphward.models.gcn import GCN
 from graphward.models.gnnguard import GNNGuard
+from graphward.models.gprgnn import GPRGNN
 from graphward.models.grand import GRAND
 from graphward.models.linear_gcn import LinearGCN
 from graphward.models.mediangcn import MedianGCN
@@ -19,6 +21,7 @@ from graphward.models.midgcn import MidGCN
 from graphward.models.mlp import MLP
 from graphward.models.prognn import ProGNN
 from graphward.models.robustgcn import RobustGCN
+from graphward.models.rung import RUNG
 from graphward.models.sage import SAGE
 from graphward.models.sgc import SGC
 from graphward.models.softmedian import SoftMedian
@@ -28,8 +31,10 @@ __all__ = [
     "APPNP",
     "GAT",
     "GCN",
+    "GPRGNN",
     "GRAND",
     "MLP",
+    "RUNG",
     "SAGE",
     "SGC",
     "DeepRobustGCN",
@@ -38,6 +43,7 @@ __all__ = [
     "DeepRobustRobustGCN",
     "DeepRobustSimPGCN",
     "ElasticGNN",
+    "EvenNet",
     "GNNGuard",
     "LinearGCN",
     "MedianGCN",
