@@ -1,5 +1,6 @@
 """Attacks map a graph and a budget to a `Perturbation`."""
 
+from graphward.attacks.adversary import Adversary
 from graphward.attacks.base import Attack, Attacker, GreedyAttack
 from graphward.attacks.deeprobust import DeepRobustAttack
 from graphward.attacks.dice import DICE
@@ -29,6 +30,7 @@ __all__ = [
     "PGD",
     "PRBCD",
     "SGA",
+    "Adversary",
     "Attack",
     "Attacker",
     "DeepRobustAttack",

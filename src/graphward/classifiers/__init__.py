@@ -2,5 +2,7 @@
 
 from graphward.classifiers.classifier import Classifier
 from graphward.classifiers.oracle import Oracle
+from graphward.classifiers.smoothing import Smoothed
+from graphward.classifiers.smoothing_bounds import SmoothingCertificate
 
-__all__ = ["Classifier", "Oracle"]
+__all__ = ["Classifier", "Oracle", "Smoothed", "SmoothingCertificate"]

@@ -120,6 +120,8 @@ class _Writer:
             return {"object": name_of(type(value)), "attributes": self.value(vars(value))}
         if isinstance(value, partial) and not value.args:
             return {"partial": self.value(value.func), "settings": self.value(value.keywords)}
+        if isinstance(value, type) and issubclass(value, nn.Module):
+            return {"model": name_of(value)}
         if inspect.isfunction(value):
             return {"function": name_of(value)}
         raise GraphwardError(f"The classifier holds a {type(value).__name__}, which cannot be saved without a pickle.")
@@ -175,6 +177,8 @@ class _Reader:
                 return made
             case {"partial": function, "settings": settings}:
                 return partial(self.value(function), **self.value(settings))
+            case {"model": name}:
+                return self._class(name, nn.Module)
             case {"function": name} if name in self.trusted:
                 return self.trusted[name]
             case {"function": name}:

@@ -91,5 +91,7 @@ def _run(record: Record, path: Path) -> Run:
         attack = {"attack": methods["attack"], "threat": rest.pop("threat"), **flatten(own, "attack.")}
         attack |= {"rate_of": rest.pop("rate_of", "edges")}
     defenses = tuple(name for group, name in sorted(methods.items()) if group.startswith("defense") and name != "none")
-    victim = Victim(defenses, methods["model"])
+    kinds = {"smoothed": rest.get("smoothing"), "adversarial": (rest["model"].get("training") or {}).get("adversary")}
+    model = "_".join([methods["model"], *(kind for kind in kinds if kinds[kind] and kind not in methods["model"])])
+    victim = Victim(defenses, model)
     return Run(record, path, graph, attack, strength(config) if attack else 0, metric, victim, flatten(rest))

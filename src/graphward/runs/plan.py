@@ -1,6 +1,7 @@
 """From a config to checked objects. Making a plan loads no graph, so a mistake costs no time."""
 
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any
 
 from hydra.utils import instantiate
@@ -113,10 +114,15 @@ def _classifier(job: Job, trainer: dict[str, Any]) -> Classifier:
         if name not in known:
             raise GraphwardError(f"model.training.{name} is not a setting.{suggestion(name, known)}")
         if isinstance(value, dict):
-            training[name] = configured(f"model.training.{name}", value, job.script_folders)
+            make = _adversary if name == "adversary" else configured
+            training[name] = make(f"model.training.{name}", value, job.script_folders)
+    model, steps = configured("model", settings, job.script_folders), defenses(job)
+    if (smoothing := config.get("smoothing")) is not None:  # the defense then meets each noisy graph
+        wrapper = configured("smoothing", smoothing, job.script_folders)
+        model, steps = partial(wrapper.func, **wrapper.keywords, model=model, defense=steps), []
     return Classifier(
-        configured("model", settings, job.script_folders),
-        defenses(job),
+        model,
+        steps,
         tolerance=config["tolerance"],
         recipe=Recipe(**training, metric=config["metric"]),
         seed=config["seed"],
@@ -124,3 +130,13 @@ def _classifier(job: Job, trainer: dict[str, Any]) -> Classifier:
         # The run moves the graph to the chosen device, and training follows the graph.
         trainer={key: value for key, value in trainer.items() if key not in ("accelerator", "devices")},
     )
+
+
+def _adversary(key: str, node: dict[str, Any], folders: tuple[str, ...]) -> Any:
+    parts = {name: configured(f"{key}.{name}", each, folders) for name, each in node.items() if isinstance(each, dict)}
+    make = configured(key, {name: each for name, each in node.items() if name not in parts}, folders)
+    try:
+        built = {name: part() for name, part in parts.items()}
+    except GraphwardError as error:  # it names the key of the attack that evaluates
+        raise GraphwardError(f"Under {key}: {error}") from error
+    return make(**built)

@@ -6,6 +6,8 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -23,6 +25,7 @@ from graphward.models.deeprobust import DeepRobustModel
 from graphward.models.prognn import ProGNN
 from graphward.support.errors import GraphwardError
 from graphward.support.progress import progress
+from graphward.training.adversarial import AdversarialTrainer
 from graphward.training.factory import Fit, ModelFactory, build
 from graphward.training.inference import require_weights_read, switch_off_caches
 from graphward.training.module import NodeClassifier
@@ -67,15 +70,30 @@ def fit(
         switch_off_caches(model)
         if weights_matter:
             require_weights_read(model.to(data.edge_index.device), data)
+        if recipe.adversary is not None:
+            require_plain_training(model, "Adversarial training")
         if has_own_hooks(model):
             with lightning_trainer(trainer or {}, data, recipe.epochs) as lightning:
                 best = fit_by_own_hooks(lightning, model, data, recipe)
         else:
-            module = _strategy(model)(model, data, recipe)
+            if recipe.adversary is None:
+                module = _strategy(model)(model, data, recipe)
+            else:
+                plainly = partial(fit, make_model, data, replace(recipe, adversary=None), seed=seed, trainer=trainer)
+                teacher = plainly(weights_matter=False).model if recipe.adversary.self_training else None
+                module = AdversarialTrainer(model, data, recipe, teacher)
             best, epochs = module.best, progress(range(module.steps), "Training", unit="epoch")
             with lightning_trainer(trainer or {}, data) as lightning, epochs:
                 lightning.fit(module, epochs)
     return Fit(model.to(data.edge_index.device), best.history, best.index)
+
+
+def require_plain_training(model: nn.Module, what: str) -> None:
+    if has_own_hooks(model) or _strategy(model) is not NodeClassifier:
+        raise GraphwardError(
+            f"{what} needs a model that gradient descent alone trains, such as model=gcn. "
+            f"{type(model).__name__} has a training of its own."
+        )
 
 
 def _strategy(model: nn.Module) -> type[NodeClassifier]:

@@ -21,7 +21,8 @@ class NodeClassifier(LightningModule):
     logging and checkpoints would cost more than the epoch does on a small graph.
 
     A model with more to its loss defines `training_loss(supervised, x, edge_index, edge_weight=None)`,
-    where `supervised` maps logits to their cross-entropy on the training nodes.
+    where `supervised` maps logits to their cross-entropy on the training nodes. One that is slow to
+    evaluate defines `validation_logits`, with the arguments of `forward`.
     """
 
     def __init__(self, model: nn.Module, data: Data, recipe: Recipe) -> None:
@@ -86,7 +87,9 @@ class NodeClassifier(LightningModule):
     @torch.no_grad()
     def end_epoch(self, train_loss: float) -> None:
         self.model.eval()
-        if self.best.note(Epoch(train_loss, *self.supervision.validation(self.logits()))):
+        cheaper = getattr(self.network, "validation_logits", None)
+        logits = self.logits() if cheaper is None else cheaper(*self.inputs, **self.named_inputs)
+        if self.best.note(Epoch(train_loss, *self.supervision.validation(logits))):
             self.trainer.should_stop = True
 
     def on_train_end(self) -> None:

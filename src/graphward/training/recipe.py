@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,22 @@ from torch_geometric.data import Data
 
 from graphward.graph.metrics import check_metric
 from graphward.support.errors import GraphwardError, check_choice, check_count, check_flag, check_number
+
+
+@runtime_checkable
+class Opponent(Protocol):
+    """What adversarial training needs of an attack. `graphward.attacks.Adversary` makes one of any."""
+
+    @property
+    def self_training(self) -> bool: ...
+    @property
+    def warmup(self) -> int: ...
+    @property
+    def attack_every(self) -> int: ...
+    @property
+    def validate_every(self) -> int: ...
+    def attacked(self, model: nn.Module, data: Data, mask: Tensor, metric: str) -> Data: ...
+    def supervised(self, logits: Tensor, labels: Tensor, balanced: bool) -> Tensor: ...
 
 
 @dataclass(frozen=True)
@@ -25,6 +42,7 @@ class Recipe:
         input_step: Slows Adam on the first layer where nodes have very many features. None never does.
         loss: `loss(logits, data, epoch)`, in place of the cross-entropy. `data` has the masks, and no test label.
         optimizer: `optimizer(parameters)`, in place of Adam and its three settings.
+        adversary: An `Adversary`, which attacks the graph that each epoch trains and validates on.
     """
 
     lr: float = 0.01
@@ -37,6 +55,7 @@ class Recipe:
     optimizer: Callable[[Iterable[nn.Parameter]], torch.optim.Optimizer] | None = None
     metric: str = "auto"
     class_weights: bool | str = "auto"
+    adversary: Opponent | None = None
 
     def __post_init__(self) -> None:
         check_number("model.training.lr", self.lr, ends="()")
@@ -53,6 +72,10 @@ class Recipe:
         for name in ("loss", "optimizer"):
             if not (getattr(self, name) is None or callable(getattr(self, name))):
                 raise GraphwardError(f"model.training.{name} must be a function. In a config, give it a _target_.")
+        if not isinstance(self.adversary, Opponent | None):
+            raise GraphwardError(
+                "The adversary must be an Adversary(attack). In a config, use model/training=adversarial."
+            )
 
     def make_optimizer(self, model: nn.Module, x: Tensor) -> torch.optim.Optimizer:
         """Adam moves every weight by about `lr`, so it can shift a first-layer unit by lr · ‖mean of x‖₁ on all nodes.

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import is_dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,8 +61,18 @@ def fit_repeats(
 
 def key_covers(make_model: ModelFactory, recipe: Recipe, trainer: Mapping[str, Any]) -> bool:
     """Outside code may learn more than a `state_dict` holds, or read what a cache key does not cover."""
-    settings = [*vars(recipe).values(), *trainer.values()]
-    return is_built_in(make_model) and all(isinstance(value, str | int | float | None) for value in settings)
+    return _is_ours([make_model, recipe, *trainer.values()])
+
+
+def _is_ours(value: Any) -> bool:
+    """Plain values and Graphward's own code, with nothing else nested in them."""
+    if isinstance(value, list | tuple):
+        return all(map(_is_ours, value))
+    if isinstance(value, partial):
+        return _is_ours([value.func, value.args, *value.keywords.values()])
+    if is_dataclass(value) and not isinstance(value, type):
+        return _is_ours([type(value), *vars(value).values()])
+    return isinstance(value, str | int | float | None) or (isinstance(value, type) and is_built_in(value))
 
 
 def _arrays(fit: Fit, seed: int) -> Arrays:
