@@ -1,16 +1,23 @@
 import errno
 import hashlib
+import io
 import multiprocessing
 import re
+import shutil
+import ssl
+import subprocess
 import threading
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pytest
+import scipy.sparse as sp
 
 from graphward import GraphwardError
-from graphward.datasets import download
+from graphward.datasets import download, large
 from graphward.datasets.download import fetch, known_files
 from graphward.datasets.sources import Source, has_checksum, has_counts, sources
 
@@ -25,10 +32,12 @@ class Handler(BaseHTTPRequestHandler):
             self.server.stalled.set()
             self.server.finished.wait()
             return
-        self.send_response(self.server.status)
+        self.send_response(self.server.at_first.pop() if self.server.at_first else self.server.status)
         self.send_header("Content-Length", str(self.server.length or len(self.server.body)))
         self.end_headers()
         self.wfile.write(self.server.body)
+
+    do_CONNECT = do_GET  # as a proxy
 
     def log_message(self, *_):
         pass
@@ -38,11 +47,12 @@ class Handler(BaseHTTPRequestHandler):
 def server(monkeypatch):
     """A loopback server that is the only known source."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        vars(server).update(status=200, body=CONTENT, length=None, stalls=False, requests=0)
+        vars(server).update(status=200, body=CONTENT, length=None, stalls=False, requests=0, at_first=[])
         server.stalled, server.finished = threading.Event(), threading.Event()
         server.url = f"http://127.0.0.1:{server.server_port}/example.npz"
         source = Source(server.url, partial(has_checksum, hashlib.sha256(CONTENT).hexdigest()))
         monkeypatch.setattr(download, "sources", lambda: {NAME: source})
+        monkeypatch.setattr(download, "RETRY_AFTER_SECONDS", (0, 0))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -74,6 +84,75 @@ def test_a_failed_download_names_the_url_and_the_place_and_keeps_nothing(
         fetch(NAME, tmp_path)
     assert server.url in str(failure.value) and str(tmp_path / NAME) in str(failure.value)
     assert files_in(tmp_path) == []
+
+
+def test_a_busy_server_is_asked_again_and_a_missing_file_is_not(server, tmp_path):
+    server.at_first = [503, 429]
+    assert fetch(NAME, tmp_path / "busy").read_bytes() == CONTENT and server.requests == 3
+    server.status = 404
+    with pytest.raises(GraphwardError, match="HTTP 404"):
+        fetch(NAME, tmp_path / "missing")
+    assert server.requests == 4
+
+
+def over_https(server, monkeypatch):
+    source = Source(server.url.replace("http:", "https:"), download.sources()[NAME].matches)
+    monkeypatch.setattr(download, "sources", lambda: {NAME: source})
+
+
+def test_a_refusing_proxy_is_named_without_its_password(server, tmp_path, monkeypatch):
+    over_https(server, monkeypatch)
+    server.status = 407
+    monkeypatch.setenv("no_proxy", "none.invalid")
+    monkeypatch.setenv("https_proxy", f"http://me:secret@127.0.0.1:{server.server_port}")
+    with pytest.raises(GraphwardError, match="check HTTPS_PROXY") as failure:
+        fetch(NAME, tmp_path)
+    assert "secret" not in str(failure.value)
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_an_unknown_certificate_is_named_with_a_way_out_that_works(server, tmp_path, monkeypatch):
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test"
+    subprocess.run([*make.split(), "-addext", "subjectAltName=IP:127.0.0.1"], cwd=tmp_path, check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    over_https(server, monkeypatch)
+    for bundle in ("", tmp_path / "absent"):
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(bundle))
+        with pytest.raises(GraphwardError, match=r"certificate.*REQUESTS_CA_BUNDLE"):
+            fetch(NAME, tmp_path)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "cert"))
+    assert fetch(NAME, tmp_path).read_bytes() == CONTENT
+
+
+def full_disk(*_):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_a_full_disk_is_no_fault_of_the_network(server, tmp_path, monkeypatch):
+    monkeypatch.setattr("os.fsync", full_disk)
+    with pytest.raises(GraphwardError, match="the disk is full"):
+        fetch(NAME, tmp_path)
+    assert server.requests == 1
+
+
+def test_reddit_is_unpacked_once_and_a_full_disk_does_not_make_it_damaged(tmp_path, monkeypatch):
+    nodes, edges = io.BytesIO(), io.BytesIO()
+    np.savez(nodes, feature=[[1.0], [3.0]], label=[0, 1], node_types=[1, 2])
+    sp.save_npz(edges, sp.coo_matrix(1 - np.eye(2)))
+    (tmp_path / "reddit").mkdir()
+    with zipfile.ZipFile(tmp_path / "reddit/reddit.zip", "w") as archive:
+        archive.writestr("reddit_data.npz", nodes.getvalue())
+        archive.writestr("reddit_graph.npz", edges.getvalue())
+    monkeypatch.setitem(large.COUNTS, "reddit", (2, 2, 1))
+    for step in ("os.fsync", "zipfile.ZipFile.read"):
+        with monkeypatch.context() as patch, pytest.raises(OSError, match="No space left"):
+            patch.setattr(step, full_disk)
+            large.read_reddit(tmp_path)
+    large.read_reddit(tmp_path)
+    monkeypatch.setattr(large, "_unpack_reddit", None)
+    assert large.read_reddit(tmp_path).features.tolist() == [[-1], [1]]
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -2,20 +2,22 @@
 
 import glob
 import logging
+import time
 from pathlib import Path
-
-from filelock import FileLock
 
 from graphward.datasets.sources import Source, sources
 from graphward.support.errors import GraphwardError, suggestion
-from graphward.support.files import atomic_write, reading
+from graphward.support.files import atomic_write, disk_full, reading
 from graphward.support.folders import PathLike, data_folder
+from graphward.support.locks import locked
 from graphward.support.progress import progress
 
 log = logging.getLogger("graphward")
 
 # How long a server may stay silent; a slow download that keeps moving is never cut off.
 TIMEOUT_SECONDS = 30.0
+RETRY_AFTER_SECONDS = (1.0, 4.0)
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
 def known_files() -> list[str]:
@@ -32,13 +34,14 @@ def fetch(relative_path: str, root: PathLike | None = None) -> Path:
     try:
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(path.with_name(f".{path.name}.lock")):
+            with locked(path.with_name(f".{path.name}.lock")):
                 if not path.exists():  # another job may have held the lock
                     _download(source, path)
                     return path
     except OSError as error:
+        cause = "the disk is full" if disk_full(error) else error.strerror
         raise GraphwardError(
-            f"Cannot write to {path.parent} ({error.strerror}). Set paths.data or GRAPHWARD_DATA to a writable "
+            f"Cannot write to {path.parent} ({cause}). Set paths.data or GRAPHWARD_DATA to a writable "
             f"folder, or download {source.url} and save it as {path}."
         ) from error
     way_out = f"Delete it to download it again, or replace it with {source.url}."
@@ -50,7 +53,6 @@ def fetch(relative_path: str, root: PathLike | None = None) -> Path:
 
 def _download(source: Source, path: Path) -> None:
     import pooch
-    import requests
 
     def failure(cause: str) -> GraphwardError:
         return GraphwardError(f"Could not download {source.url} ({cause}). Get it by hand and save it as {path}.")
@@ -59,13 +61,34 @@ def _download(source: Source, path: Path) -> None:
     for leftover in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
         leftover.unlink()
     log.info("Downloading %s", source.url)
-    with atomic_write(path) as file, progress(None, path.name, total=1, unit="B", unit_scale=True) as bar:
+    for pause in (*RETRY_AFTER_SECONDS, None):
         try:
-            pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 16, timeout=TIMEOUT_SECONDS)(source.url, file, None)
-        except requests.HTTPError as error:
-            raise failure(f"HTTP {getattr(error.response, 'status_code', 'error')}") from error
-        except requests.RequestException as error:
-            raise failure("the connection failed, timed out or broke off") from error
-        file.flush()
-        if not source.matches(Path(file.name)):
-            raise failure("the server sent something else, or only a part of it")
+            with atomic_write(path) as file, progress(None, path.name, total=1, unit="B", unit_scale=True) as bar:
+                downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 16, timeout=TIMEOUT_SECONDS)
+                downloader(source.url, file, None)
+                file.flush()
+                if not source.matches(Path(file.name)):
+                    raise failure("the server sent something else, or only a part of it")
+            return
+        except OSError as error:
+            cause, may_pass = _diagnose(error)
+            if pause is None or not may_pass:
+                raise failure(cause) from error
+            log.info("The download failed (%s). Trying again in %g s.", cause, pause)
+            time.sleep(pause)
+
+
+def _diagnose(error: OSError) -> tuple[str, bool]:
+    """The cause, and whether another try may help. The error's own text may hold a proxy's password."""
+    from requests import exceptions
+
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    if "certificate" in str(error).lower() and (isinstance(error, exceptions.SSLError) or error.errno is None):
+        return "its certificate could not be verified; set REQUESTS_CA_BUNDLE to your network's certificates", False
+    if isinstance(error, exceptions.ProxyError | exceptions.InvalidProxyURL) or status == 407:
+        return "the proxy refused or did not answer; check HTTPS_PROXY and NO_PROXY", status is None
+    if status is not None:
+        return f"HTTP {status}", status in _PASSING_STATUSES
+    if isinstance(error, exceptions.RequestException):
+        return "the connection failed, timed out or broke off", True
+    raise error  # of the disk, and not the network

@@ -1,77 +1,88 @@
-"""arXiv through OGB's loader and Reddit through PyG's.
-
-Each loader runs on a scratch copy of the archive. So neither prompts, downloads or reloads a pickled cache,
-and the data folder may be read-only.
-"""
+"""arXiv and Reddit. Each archive is unpacked once, into plain arrays."""
 
 import io
+import os
 import sys
 import tempfile
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
+import torch
 
-from graphward.datasets.canonical import MASKS, RawGraph, require_room
+from graphward.datasets.canonical import RawGraph, require_room
 from graphward.datasets.download import fetch
+from graphward.support.cache import Arrays, Cache
 from graphward.support.errors import GraphwardError
 from graphward.support.files import reading
-from graphward.support.folders import PathLike
+from graphward.support.folders import PathLike, cache_folder, data_folder
 
 # Nodes, stored edges and features.
 COUNTS = {"arxiv": (169_343, 1_166_243, 128), "reddit": (232_965, 114_615_892, 602)}
 
 
 def read_arxiv(root: PathLike | None) -> RawGraph:
-    loader = _ogb_loader()
-    with _unpacked("arxiv", "ogb/arxiv.zip", root) as folder:
-        home = (folder / "arxiv").rename(folder / "ogbn_arxiv")
-        (home / "processed").mkdir(exist_ok=True)
-        dataset = loader("ogbn-arxiv", str(folder))
-        (graph, labels), split = dataset[0], dataset.get_idx_split()
-        masks = [np.isin(np.arange(graph["num_nodes"]), split[part]) for part in ("train", "valid", "test")]
-        raw = RawGraph(graph["num_nodes"], graph["edge_index"], graph["node_feat"], labels.ravel(), masks)
-        _check_counts("arxiv", raw)
-    return raw
+    return _read("arxiv", "ogb/arxiv.zip", root, partial(_unpack_arxiv, _ogb_loader()))
 
 
 def read_reddit(root: PathLike | None) -> RawGraph:
-    from torch_geometric.datasets import Reddit
-
-    with _unpacked("reddit", "reddit/reddit.zip", root, into="raw") as folder:
-        data = Reddit(str(folder))[0]
-        # Two columns are counts, orders of magnitude above the word vectors beside them.
-        deviation, mean = data.x.std(0, correction=0), data.x.mean(0)
-        features = (data.x - mean) / deviation.where(deviation > 0, 1)
-        masks = [data[key].numpy() for key in MASKS]
-        raw = RawGraph(len(features), data.edge_index.numpy(), features.numpy(), data.y.numpy(), masks)
-        _check_counts("reddit", raw)
+    raw = _read("reddit", "reddit/reddit.zip", root, _unpack_reddit)
+    # Two columns are counts, orders of magnitude above the word vectors beside them.
+    x = torch.from_numpy(raw.features)
+    deviation, mean = x.std(0, correction=0), x.mean(0)
+    raw.features = ((x - mean) / deviation.where(deviation > 0, 1)).numpy()
     return raw
 
 
-@contextmanager
-def _unpacked(name: str, relative_path: str, root: PathLike | None, into: str = "") -> Iterator[Path]:
+def _read(
+    name: str, relative_path: str, root: PathLike | None, unpack: Callable[[zipfile.ZipFile], Arrays]
+) -> RawGraph:
     nodes, edges, features = COUNTS[name]
     require_room(nodes, edges, nodes * features)
     path = fetch(relative_path, root)
+
+    def unpacked() -> Arrays:
+        with reading(path, f"the {name} archive", "Delete it to download it again."), zipfile.ZipFile(path) as archive:
+            arrays = unpack(archive)
+            found = (len(arrays["features"]), arrays["edges"].shape[1], arrays["features"].shape[1])
+            if found != COUNTS[name]:
+                raise ValueError(f"its nodes, edges and features number {found}, not {COUNTS[name]}")
+        return arrays | {"edges": arrays["edges"].astype(np.int32, copy=False)}
+
+    home, status = data_folder(root), path.stat()
+    cache = Cache(home if os.access(home, os.W_OK) else cache_folder())
+    arrays = cache.fetch("unpacked", (name, status.st_size, status.st_mtime_ns), unpacked)
+    return RawGraph(
+        nodes, arrays["edges"].astype(np.int64), arrays["features"], arrays["labels"], list(arrays["masks"])
+    )
+
+
+def _unpack_arxiv(loader: Any, archive: zipfile.ZipFile) -> Arrays:
+    """OGB's loader runs on a scratch copy, so that it neither prompts, downloads nor reloads a pickle."""
     with (
         tempfile.TemporaryDirectory(prefix="graphward-") as folder,
-        reading(path, f"the {name} archive", "Delete it to download it again."),
-        zipfile.ZipFile(path) as archive,
         redirect_stdout(io.StringIO()),
         redirect_stderr(io.StringIO()),
     ):
-        archive.extractall(Path(folder) / into)
-        yield Path(folder)
+        archive.extractall(folder)
+        home = Path(folder, "arxiv").rename(Path(folder, "ogbn_arxiv"))
+        (home / "processed").mkdir(exist_ok=True)
+        dataset = loader("ogbn-arxiv", folder)
+        (graph, labels), split = dataset[0], dataset.get_idx_split()
+    masks = np.stack([np.isin(np.arange(graph["num_nodes"]), split[part]) for part in ("train", "valid", "test")])
+    return {"edges": graph["edge_index"], "features": graph["node_feat"], "labels": labels.ravel(), "masks": masks}
 
 
-def _check_counts(name: str, raw: RawGraph) -> None:
-    found = (raw.num_nodes, raw.edges.shape[1], raw.features.shape[1])
-    if found != COUNTS[name]:
-        raise ValueError(f"its nodes, edges and features number {found}, not {COUNTS[name]}")
+def _unpack_reddit(archive: zipfile.ZipFile) -> Arrays:
+    with np.load(io.BytesIO(archive.read("reddit_data.npz"))) as nodes:
+        features, labels, parts = nodes["feature"].astype(np.float32), nodes["label"], nodes["node_types"]
+    edges = np.stack(sp.load_npz(io.BytesIO(archive.read("reddit_graph.npz"))).tocoo().coords)
+    return {"edges": edges, "features": features, "labels": labels, "masks": parts == np.arange(1, 4)[:, None]}
 
 
 def _ogb_loader() -> Any:

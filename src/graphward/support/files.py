@@ -1,5 +1,6 @@
 """Writing that never leaves half a file, and reading that names the file when it fails."""
 
+import errno
 import os
 import uuid
 from collections.abc import Iterator
@@ -23,8 +24,21 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        if disk_full(error):
+            error.filename = str(path)  # a failed write names no file
+        raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def disk_full(error: BaseException) -> str | None:
+    """If a full disk or a used-up quota is the cause of this error, a message that says so."""
+    if not (isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)):
+        return None
+    place = f" that holds {error.filename}" if error.filename else ""
+    state = "is full" if error.errno == errno.ENOSPC else "is full to your quota"
+    return f"The disk{place} {state}. Free some space, or put the outputs, paths.cache or TMPDIR on another."
 
 
 @contextmanager
@@ -37,5 +51,7 @@ def reading(path: PathLike, expected: str, way_out: str = "") -> Iterator[None]:
     except (GraphwardError, MemoryError):
         raise
     except Exception as error:
+        if disk_full(error):
+            raise
         cause = (str(error).splitlines() or [type(error).__name__])[0]
         raise GraphwardError(f"{path} is damaged or is not {expected} ({cause}). {way_out}".strip()) from error

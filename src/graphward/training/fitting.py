@@ -1,7 +1,6 @@
 """Fitting a model with Lightning."""
 
 import logging
-import signal
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
@@ -13,7 +12,7 @@ from typing import Any
 import torch
 from pytorch_lightning import Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
-from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from torch import nn
 from torch_geometric.data import Data
 
@@ -108,7 +107,7 @@ def lightning_trainer(settings: Mapping[str, Any], data: Data | None = None, epo
             raise GraphwardError(f"trainer.{key} does not apply to full-batch training. Set model.training.epochs.")
     device = data.edge_index.device if data is not None else None
     place = {"accelerator": device.type, "devices": 1 if device.index is None else [device.index]} if device else {}
-    # Under Slurm, Lightning would take over signals and resume from any checkpoint that it finds in its folder.
+    # Under Slurm, Lightning would requeue the job itself, and resume from any checkpoint that it finds in its folder.
     with _quiet(), tempfile.TemporaryDirectory() as folder:
         options: dict[str, Any] = {**_DEFAULT_SETTINGS, **place, **settings, "default_root_dir": folder}
         options["plugins"] = [LightningEnvironment(), *options.get("plugins", ())]
@@ -118,10 +117,10 @@ def lightning_trainer(settings: Mapping[str, Any], data: Data | None = None, epo
             raise GraphwardError(f"Lightning refuses the trainer settings: {error}") from error
         if trainer.num_devices > 1:
             raise GraphwardError("Full-batch training uses one device. Set trainer.devices=1, and sweep in parallel.")
-        try:
-            yield trainer
-        except SIGTERMException:
-            raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's own exception exits with status 0
+        # Lightning ends training at SIGTERM, which a preempted job must outlive until it has been requeued. It has no
+        # setting against this. Signals thus keep the meaning that the program gave them.
+        vars(trainer._signal_connector)["register_signal_handlers"] = lambda: None
+        yield trainer
 
 
 def device_of(settings: Mapping[str, Any]) -> torch.device:
