@@ -34,8 +34,10 @@ stop() {
     trap '' INT TERM
     [[ -z ${command_id:-} ]] || kill "$command_id" 2>/dev/null || true
     if [[ -n ${ready:-} ]]; then
-        scancel --partition=local --signal=KILL --full 2>/dev/null || true
-        scancel --partition=local 2>/dev/null || true
+        for partition in local urgent; do
+            scancel --partition=$partition --signal=KILL --full 2>/dev/null || true
+            scancel --partition=$partition 2>/dev/null || true
+        done
         for _ in {1..50}; do
             [[ -n $(squeue --noheader 2>/dev/null) ]] || break
             sleep 0.2
@@ -80,7 +82,11 @@ SchedulerParameters=batch_sched_delay=0
 SlurmdParameters=config_overrides
 KillWait=5
 NodeName=$host NodeAddr=127.0.0.1 CPUs=${LOCAL_SLURM_CPUS:-4} RealMemory=64000
+MaxArraySize=${LOCAL_SLURM_MAX_ARRAY:-1001}
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE
 PartitionName=local Nodes=ALL Default=YES State=UP
+PartitionName=urgent Nodes=ALL PriorityTier=2 State=UP
 END
 
 mungekey --create --keyfile="$home/munge.key"
@@ -95,7 +101,7 @@ for daemon in slurmctld slurmd; do
     started+=($!)
 done
 
-while [[ $(sinfo --noheader --format=%t 2>/dev/null) != idle ]]; do
+while [[ $(sinfo --partition=local --noheader --format=%t 2>/dev/null) != idle ]]; do
     if ((SECONDS > 60)); then
         tail "$home"/*.log >&2
         fail "Slurm did not start."

@@ -16,11 +16,11 @@ STAGES = ("load", "attack", "defense", "train")
 
 
 def dashboard(entity: str, project: str, group: str | None = None) -> workspaces.Workspace:
-    validation, victim = panels.SummaryMetric("metrics/val_accuracy"), panels.Config("victim")
+    validation, victim = panels.SummaryMetric("val_score"), panels.Config("victim")
     rate, alpha, removed = map(panels.Config, ("rate", "defense.alpha", "defense.edges_removed"))
     sections = {
         "Robustness": [
-            panels.LinePlot(title="Accuracy against rate, by defense", x="rate", y=["accuracy"], groupby=victim),
+            panels.LinePlot(title="Score against strength, by defense", x="strength", y=["score"], groupby=victim),
             panels.ScatterPlot(title="AUROC of the edge scores", x=rate, y=panels.SummaryMetric("detection/auroc")),
         ],
         "Settings": [

@@ -3,7 +3,7 @@ program: graphward
 method: bayes
 run_cap: 40
 metric:
-  name: metrics/val_accuracy  # never the test accuracy
+  name: val_score  # the leading metric on the validation nodes, never on the test nodes
   goal: maximize
 parameters:
   defense.alpha: {min: 0.0, max: 0.9}

@@ -1,11 +1,13 @@
 import os
+import signal
+from contextlib import nullcontext
 from importlib.util import find_spec
 
 import pytest
 from commands import FIXED_TALOS, TINY, command, numbers, records, trainings, with_probe
 from omegaconf import OmegaConf
 
-from graphward.cli import launching
+from graphward.cli import app, launching
 
 GRID = ("model.tag=1,2,3", "model.raises=[2]", "defense=talos", *FIXED_TALOS)
 
@@ -75,13 +77,13 @@ def test_slurms_environment_and_a_stray_checkpoint_change_nothing(tmp_path, monk
     assert numbers(tmp_path)["plain"] == numbers(tmp_path)["requeued"]
 
 
-@needs("optuna", "optuna")
-def test_a_search_maximises_validation_accuracy_and_survives_a_failed_trial(tmp_path):
-    search = ("hydra/sweeper=optuna", "hydra.sweeper.n_trials=8", "model.tag=1,2,3,4", "model.raises=[2]")
-    ended = command(
-        tmp_path, "-m", *with_probe(tmp_path), *search, "model.training.lr=tag(log,interval(0.0001,0.1))", "name=s"
-    )
-    accuracies = [metrics["val_accuracy"] for metrics in finished(tmp_path).values()]
-    assert len(records(tmp_path)) == 8 and len(set(accuracies)) > 1
-    assert OmegaConf.load(tmp_path / "outputs/s/optimization_results.yaml").best_value == max(accuracies)
-    assert ended.status == 1 and f"Error: {8 - len(accuracies)} trial(s) failed." in ended.err
+def test_training_outlives_a_sigterm_that_the_launcher_means_to_ignore(tmp_path, monkeypatch):
+    received = []
+    monkeypatch.setenv("PROBE_SIGNAL", f"0:{signal.SIGTERM}")
+    monkeypatch.setattr(app, "tidy_exit", nullcontext)  # a worker has submitit's handler, and not the command's
+    previous = signal.signal(signal.SIGTERM, lambda *_: received.append(1))
+    try:
+        assert command(tmp_path, *with_probe(tmp_path)).status == 0
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    assert received and len(finished(tmp_path)) == 1

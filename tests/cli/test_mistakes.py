@@ -1,3 +1,4 @@
+import errno
 import os
 import subprocess
 import sys
@@ -23,10 +24,14 @@ from hydra.core.plugins import Plugins
         ("defense=gat", "Use model=gat"),
         ("attack=file", "attack.path needs a value"),
         ("-m attack=file seed=0,1", "attack.path needs a value"),
-        ("name=a&b", "quote odd text"),
+        ("threat=a&b", "quote odd text"),
         ("-m hydra/launcher=slrum", "Did you mean slurm?"),
         ("-m hydra.sweeper.cells_per_job=0", "cells_per_job must be a whole number"),
         ("logger=wandb logger.mode=of", "logger.mode must be one of"),
+        (f"logger=wandb logger.tags=[{'x' * 65}]", "W&B refuses logger.tags"),
+        ("logger=wandb logger.tags=paper", "logger.tags must be a list"),
+        ("-m logger=wandb logger.project=a/b", "W&B refuses logger.project"),
+        (f"logger=wandb name={'x' * 129}", "at most 128 characters"),
     ],
 )
 def test_a_mistake_is_one_line(tmp_path, arguments, told):
@@ -48,6 +53,16 @@ def test_a_missing_plugin_says_what_to_install(tmp_path, monkeypatch, choice, mi
     options = ConfigStore.instance().repo["hydra"][choice.partition("=")[0]]
     monkeypatch.delitem(options, f"{missing}.yaml", raising=False)
     assert f"pip install 'graphward[{extra}]'" in command(tmp_path, "-m", *TINY, f"hydra/{choice}").err
+
+
+@pytest.mark.parametrize("sweep", [(), ("-m",)])
+def test_a_full_disk_is_named(tmp_path, monkeypatch, sweep):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    ended = command(tmp_path, *sweep, *TINY)
+    assert ended.status == 1 and "The disk that holds" in ended.err and "Traceback" not in ended.err
 
 
 def test_a_closed_pipe_is_no_error(tmp_path):

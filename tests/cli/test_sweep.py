@@ -1,9 +1,16 @@
 import signal
 import subprocess
 
+import pytest
 from commands import FIXED_TALOS, TINY, command, command_line, in_subprocess, records, trainings, with_probe
 
-from graphward.support import fingerprint
+from graphward.support import outside
+
+
+@pytest.fixture(autouse=True)
+def as_a_new_process():
+    """It has seen none of the files that other tests wrote and changed."""
+    outside._seen.clear()
 
 
 def tags(folder):
@@ -55,8 +62,6 @@ def test_repeating_runs_only_what_is_new_or_changed(tmp_path):
 
     (script,) = tmp_path.glob("mine/*.py")
     script.write_text(script.read_text() + "\nCHANGED = True\n")
-    for cached in (fingerprint._module_digest, fingerprint._read_module):
-        cached.cache_clear()  # as a new process would find them
     command(tmp_path, *sweep, "model.tag=1,2,3")
     assert tags(tmp_path) == [1, 1, 2, 2, 3, 3] and len(records(tmp_path)) == 3
 

@@ -82,6 +82,7 @@ def test_each_job_is_one_run_and_a_failed_one_is_marked(tmp_path):
     run, record = runs[3]
     assert run["config"]["victim"] == "talos + probe"
     assert run["summary"]["metrics/test_accuracy"] == record["metrics"]["test_accuracy"]
+    assert (run["summary"]["score"], run["config"]["strength"]) == (record["metrics"]["test_accuracy"], 0.25)
     curve = [row["curves/val_accuracy"] for row in run["history"] if "epoch" in row]
     assert len(curve) == 3 and max(curve) == record["metrics"]["val_accuracy"]
     assert flatten(run["history"][-1])["edge_scores/inserted.values"] == record["detection"]["histogram"]["inserted"]

@@ -1,12 +1,12 @@
-import importlib
-
 import numpy as np
 import torch
 
 from graphward.attacks import Random
-from graphward.support import fingerprint
-from graphward.support.cache import Cache
+from graphward.defenses import Talos
+from graphward.support import fingerprint, outside
+from graphward.support.cache import SWEEP_FOLDER, Cache
 from graphward.support.fingerprint import code_digest, digest, identity
+from graphward.support.folders import PACKAGE
 
 
 def test_a_digest_follows_content():
@@ -28,20 +28,38 @@ def test_a_damaged_entry_is_computed_again(tmp_path):
     assert len(calls) == 2
 
 
-def test_the_code_digest_follows_what_a_method_imports_and_nothing_else(tmp_path, monkeypatch):
-    package = tmp_path / "digested"
-    package.mkdir()
-    sources = {"__init__": "", "used": "STEP = 1", "unused": "", "method": "from .used import STEP\ndef method(): ..."}
-    for name, source in sources.items():
-        (package / f"{name}.py").write_text(source)
-    monkeypatch.syspath_prepend(tmp_path)
-    method, digests = importlib.import_module("digested.method").method, []
-    for edited in ("unused", "unused", "used"):
-        (package / f"{edited}.py").write_text(f"STEP = {len(digests) + 2}")
-        fingerprint._module_digest.cache_clear()
-        fingerprint._read_module.cache_clear()
-        digests.append(code_digest(method))
-    assert digests[0] == digests[1] != digests[2]
+def test_the_code_digest_follows_what_a_method_imports_and_nothing_else(monkeypatch):
+    read, digests = fingerprint._read_module, []
+    for edited in ("nothing", "report/tables.py", "graph/global_homophily.py"):
+
+        def as_edited(file, edited=edited):
+            content, imported = read(file)
+            return content + "!" * (file == PACKAGE / edited), imported
+
+        monkeypatch.setattr(fingerprint, "_read_module", as_edited)
+        digests.append(fingerprint._module_digest.__wrapped__(Talos.__module__))
+    assert digests[0] == digests[1] == code_digest(Talos) != digests[2]
+
+
+def test_work_with_the_users_code_in_its_key_is_not_kept(tmp_path):
+    class Layer(torch.nn.Identity):
+        pass
+
+    for key in (identity(Layer), identity(lambda: 1), identity(torch.nn.Sequential(Layer())), identity(Random())):
+        Cache(tmp_path).fetch("kind", [key], lambda: {"values": np.arange(3)})
+    assert len(list(tmp_path.rglob("*.npz"))) == 1
+
+
+def test_within_a_sweep_it_is_kept_while_the_users_files_stand(tmp_path, monkeypatch):
+    (helper := tmp_path / "helper.py").write_text("1")
+    monkeypatch.setenv(SWEEP_FOLDER, str(tmp_path / "shared"))
+    monkeypatch.setattr(outside, "_seen", {str(helper): outside.content_of(helper)})
+    with Cache(tmp_path / "cache").entry("kind", identity(lambda: 1)) as entry:
+        entry.write({"values": np.arange(3)})
+        outside._seen.clear()  # as in another job
+        assert entry.read().keys() == {"values"} and str(helper) in outside._seen
+        helper.write_text("22")
+        assert entry.read() is None
 
 
 def test_settings_tell_apart_attacks_that_are_not_dataclasses():

@@ -1,4 +1,4 @@
-# Optuna, maximising validation accuracy. On the command line, hydra/sweeper=optuna means this too.
+# Optuna, maximising the mean validation score. On the command line, hydra/sweeper=optuna means this too.
 defaults: [optuna, _self_]
 _target_: hydra_plugins.graphward_sweepers.Search
 direction: maximize

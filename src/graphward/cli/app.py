@@ -1,35 +1,36 @@
 """What the Hydra commands share: start-up, and how they end."""
 
+import logging
 import os
 import signal
 import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from graphward.cli.arguments import arranged
 from graphward.cli.mistakes import explain
 from graphward.runs.cell import cell_name, run_folder
 from graphward.runs.job import Job
 from graphward.runs.registry import GROUPS, register_plugins
 from graphward.support.errors import GraphwardError
+from graphward.support.files import disk_full
 from graphward.support.folders import CONF
 
 MISTAKES = (GraphwardError, HydraException, OmegaConfBaseException)
 
 _ANSWERED_WITHOUT_WORK = {"-h", "--help", "--hydra-help", "-sc", "--shell-completion"}
-_MULTIRUN = ("-m", "--multirun")
 
 
 def run_app(config_name: str, task: Callable[[DictConfig], Any]) -> None:
@@ -44,15 +45,18 @@ def run_app(config_name: str, task: Callable[[DictConfig], Any]) -> None:
 
     @wraps(task)
     def told_briefly(config: DictConfig) -> Any:
+        logging.raiseExceptions = False  # on a full disk, each line of the log would print a traceback
         try:
-            return task(config)
-        except MISTAKES as error:
-            if in_sweep():
+            # Under hydra.job.chdir too, a relative path starts where the command was typed.
+            with chdir(HydraConfig.get().runtime.cwd):
+                return task(config)
+        except (*MISTAKES, OSError) as error:
+            if in_sweep() or (message := _told(error)) is None:
                 raise
-            sys.exit(f"Error: {explain(error)}")  # Hydra would put a line of its own before an exception
+            sys.exit(message)  # Hydra would put a line of its own before an exception
 
     with tidy_exit():
-        sys.argv[1:] = _arranged(sys.argv[1:])
+        sys.argv[1:] = arranged(sys.argv[1:], config_name)
         hydra.main(config_path=str(CONF), config_name=config_name, version_base="1.3")(told_briefly)()
 
 
@@ -66,40 +70,25 @@ def tidy_exit() -> Iterator[None]:
             yield
         finally:
             sys.stdout.flush()
-    except MISTAKES as error:
-        sys.exit(f"Error: {explain(error)}")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits
         sys.exit(141)
-    except (PermissionError, NotADirectoryError, FileExistsError) as error:
-        sys.exit(f"Error: Cannot use {error.filename} ({error.strerror}).")
+    except (*MISTAKES, OSError) as error:
+        if (message := _told(error)) is None:
+            raise
+        sys.exit(message)
     except KeyboardInterrupt:
         sys.exit(130)
     finally:
         signal.signal(signal.SIGTERM, previous)
 
 
-def _arranged(arguments: list[str]) -> list[str]:
-    """Let -m stand anywhere, and let a sweep give a setting that only some of its options have."""
-    # The plugin's own defaults would minimise the validation accuracy.
-    arguments = ["hydra/sweeper=search" if each == "hydra/sweeper=optuna" else each for each in arguments]
-    if not any(flag in arguments for flag in _MULTIRUN):
-        return arguments
-    rest = [argument for argument in arguments if argument not in _MULTIRUN]
-    return ["--multirun", *(rest if _names_sweeper(rest) else map(_deferred, rest))]
-
-
-def _names_sweeper(arguments: list[str]) -> bool:
-    return any(argument.startswith("hydra/sweeper=") and argument != "hydra/sweeper=grid" for argument in arguments)
-
-
-def _deferred(argument: str) -> str:
-    """Hydra applies single values to the default options before it sweeps. Said twice, a value is a sweep."""
-    key, _, value = argument.partition("=")
-    if value and "." in key and key.partition(".")[0] in GROUPS:
-        (override,) = OverridesParser.create().parse_overrides([argument])
-        return argument if override.is_sweep_override() else f"{key}={value},{value}"
-    return argument
+def _told(error: BaseException) -> str | None:
+    """One line, if the user can mend the cause."""
+    if isinstance(error, PermissionError | NotADirectoryError | FileExistsError):
+        return f"Error: Cannot use {error.filename} ({error.strerror})."
+    message = explain(error) if isinstance(error, MISTAKES) else disk_full(error)
+    return message and f"Error: {message}"
 
 
 def in_sweep() -> bool:
@@ -117,8 +106,12 @@ def job_of(config: DictConfig, runtime: Any, folder: Path) -> Job:
         config={key: _resolved(config[key]) for key in map(str, config) if key != "hydra"},
         methods={key: str(choice) for key, choice in runtime.choices.items() if key.partition("@")[0] in GROUPS},
         folder=folder,
-        script_folders=tuple(source.path for source in runtime.config_sources if source.schema == "file"),
+        script_folders=script_folders(runtime),
     )
+
+
+def script_folders(runtime: Any) -> tuple[str, ...]:
+    return tuple(source.path for source in runtime.config_sources if source.schema == "file")
 
 
 def _resolved(node: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 
+from graphward.cli.arguments import as_typed
 from graphward.support.errors import GraphwardError
 
 Overrides = dict[str, str]  # each key with its value, as written on a command line
@@ -17,7 +18,8 @@ _WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|\([^)]*\)|\[[^\]]*\]|\S)+""")
 
 
 def parse_axes(words: Iterable[str], parser: OverridesParser) -> Axes:
-    return {override.get_key_element(): _values(override) for override in parser.parse_overrides(list(words))}
+    overrides = parser.parse_overrides([as_typed(word) for word in words])
+    return {override.get_key_element(): _values(override) for override in overrides}
 
 
 def _values(override: Override) -> list[str]:

@@ -2,11 +2,14 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from graphward.cli.app import tidy_exit
 from graphward.cli.imports import uncollected
-from graphward.report.table import Table
 from graphward.support.errors import check_count
+
+if TYPE_CHECKING:
+    from graphward.report.table import Table
 
 _MOST_ROWS = 40  # in the terminal
 
@@ -25,12 +28,13 @@ def main() -> None:
 
         out = options.out or options.folders[0] / "report"
         report = write_report(options.folders, out, check_count("--max-figures", options.max_figures))
-        if len(report.tables[0].rows) <= _MOST_ROWS:
-            print(_aligned(report.tables[0]), end="\n\n")
+        for table in report.tables:
+            if table.leads and len(table.rows) <= _MOST_ROWS:
+                print(_aligned(table), end="\n\n")
         print(*report.remarks, f"Report: {out / PAGE}", sep="\n")
 
 
-def _aligned(table: Table) -> str:
+def _aligned(table: "Table") -> str:
     rows = [table.header, *([text + "*" * best for text, best in row] for row in table.shown())]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -9,12 +9,12 @@ from omegaconf import DictConfig
 from graphward.cli.app import current_job, in_sweep, run_app
 from graphward.cli.imports import uncollected
 from graphward.cli.summary import summary
-from graphward.runs.record import FILE_NAME, Record, headline
+from graphward.runs.record import FILE_NAME, Record, headline_score, leading_metric, score, validation_score
 from graphward.support.errors import GraphwardError
 
 
 def task(config: DictConfig) -> float:
-    """Returns the validation accuracy, which is all that a sweeper may optimise."""
+    """Returns the validation score, which is all that a sweeper may optimise."""
     job, sweeping = current_job(config), in_sweep()
     _check_sweeper(HydraConfig.get().sweeper, sweeping)
     with uncollected():
@@ -28,21 +28,28 @@ def task(config: DictConfig) -> float:
         raise done.error
     if not sweeping:
         print(summary(done.record), f"{'Record':<10}{done.folder / FILE_NAME}", sep="\n")
-    return done.record["metrics"]["val_accuracy"]
+    return validation_score(done.record)
 
 
 def _check_sweeper(sweeper: DictConfig, sweeping: bool) -> None:
     if not sweeping and sweeper.get("cells"):
         raise GraphwardError("This preset lists the cells of a sweep. Add -m to run them.")
     if str(sweeper.get("direction")).endswith("minimize"):
-        sys.exit("Error: This search would minimise validation accuracy. Use hydra/sweeper=search, which maximises it.")
+        sys.exit(
+            "Error: This search would minimise the validation score. Use hydra/sweeper=search, which maximises it."
+        )
 
 
 def _in_brief(record: Record) -> str:
     if record["status"] != "ok":
         return "failed"
-    metrics, name = record["metrics"], headline(record)
-    return f"validation {metrics['val_accuracy']:.1%}, {name} {metrics[f'{name}_accuracy']:.1%}"
+    nodes, metric = headline_score(record)
+    validation = _named("validation", leading_metric(record), validation_score(record))
+    return f"{validation}, {_named(nodes, metric, score(record))}"
+
+
+def _named(nodes: str, metric: str, value: float) -> str:
+    return f"{nodes} {value:.1%}" if metric == "accuracy" else f"{nodes} {metric} {value:.1%}"
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ import logging
 import sys
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,11 +16,13 @@ from omegaconf import DictConfig
 from graphward.cli.cells import Cell, Composer
 from graphward.cli.grid import as_arguments, beside, expand, narrow, parse_axes
 from graphward.cli.imports import uncollected
-from graphward.cli.launching import Contained, launch
+from graphward.cli.launching import Contained, job_memory, launch, shared_work
+from graphward.runs.job import Job
 from graphward.runs.record import FILE_NAME
 from graphward.runs.store import Store
 from graphward.runs.tracking import check_logger
 from graphward.support.errors import GraphwardError, check_count, check_flag
+from graphward.support.fingerprint import digest
 from graphward.support.progress import progress
 
 if TYPE_CHECKING:
@@ -42,6 +44,7 @@ class Sweep:
     references: Any
     params: Any
     cells_per_job: int
+    max_batch_size: int | None
     check_graphs: bool
     fail_fast: bool
     dry_run: bool
@@ -49,6 +52,8 @@ class Sweep:
 
     def __post_init__(self) -> None:
         check_count("hydra.sweeper.cells_per_job", self.cells_per_job, 1)
+        if self.max_batch_size is not None:
+            check_count("hydra.sweeper.max_batch_size", self.max_batch_size, 1)
         for key in ("check_graphs", "fail_fast", "dry_run"):
             check_flag(f"hydra.sweeper.{key}", getattr(self, key))
 
@@ -100,13 +105,12 @@ class Sweep:
         """A mistake in any cell's settings stops the sweep here."""
         with uncollected():
             from graphward.runs.plan import make_plan
-            from graphward.runs.stamp import stamp
 
-        pending, mistakes = [], []
+        is_finished, pending, mistakes = finished_check(), [], []
         for cell in progress(cells, "Checking cells"):
             try:
-                check_logger(cell.job.config["logger"])
-                if not Store(cell.job).finished(stamp(cell.job)):
+                check_logger(cell.job.config)
+                if not is_finished(cell.job):
                     pending.append((cell, make_plan(cell.job)))
             except GraphwardError as error:
                 mistakes.append((cell, error))
@@ -117,7 +121,8 @@ class Sweep:
     def _refused(self, pending: list[tuple[Cell, "Plan"]]) -> dict[int, GraphwardError]:
         from graphward.runs.preflight import impossible
 
-        refused = dict(impossible([(cell.job, plan) for cell, plan in pending])) if self.check_graphs else {}
+        jobs = [(cell.job, plan) for cell, plan in pending] if self.check_graphs else []
+        refused = dict(impossible(jobs, job_memory(self.master)))
         reasons = self._by_reason((pending[index][0], error) for index, error in refused.items())
         if reasons and self.fail_fast:
             raise GraphwardError("\n".join(reasons))
@@ -137,17 +142,10 @@ class Sweep:
     def _launch(self, cells: list[Cell]) -> None:
         stop_file = Path(self.master.hydra.sweep.dir, f".stop-{uuid.uuid4().hex}").absolute()
         task = Contained(self.task, stop_file if self.fail_fast else None)
-        try:
-            launch(
-                [as_arguments(cell.overrides) for cell in cells], self.cells_per_job, task, self.context, self.master
-            )
-        except BrokenPipeError:
-            raise
-        except Exception as error:
-            # A worker was killed, or the scheduler refused the jobs. Those already in its queue go on.
-            print(f"The launcher stopped: {type(error).__name__}: {str(error).strip()}", file=sys.stderr)
-        else:
-            stop_file.unlink(missing_ok=True)
+        jobs = [cell.arguments for cell in cells]
+        with shared_work(self.master):
+            if launch(jobs, self.cells_per_job, task, self.context, self.master, self.max_batch_size):
+                stop_file.unlink(missing_ok=True)
 
     def _conclude(self, pending: list[Cell], before: list[Any], total: int) -> None:
         """Only the records are believed: Slurm calls a job that raised "completed"."""
@@ -164,6 +162,25 @@ class Sweep:
             again = "the command" if self.master.name is not None else f"the command with name={folder.name}"
             verdict = f"Error: {lacking:,} cell(s) have no result. Repeat {again} to try them again."
             sys.exit("\n".join([*describe_failures(failures), *unfinished[:_MOST_LISTED], verdict]))
+
+
+def finished_check() -> Callable[[Job], bool]:
+    """Tells whether a cell has a good record from today's code and data. It loads each of the user's graphs once."""
+    with uncollected():
+        from graphward.runs.stamp import graph_digest, is_current, stamp
+
+    graphs: dict[str, str | None] = {}
+
+    def graph_of(job: Job) -> str | None:
+        if (key := digest(job.config["dataset"], job.config["split"])) not in graphs:
+            graphs[key] = graph_digest(job)
+        return graphs[key]
+
+    def is_finished(job: Job) -> bool:
+        now, record = stamp(job), Store(job).good()
+        return record is not None and is_current(record, job, now, graph_of)
+
+    return is_finished
 
 
 def describe_failures(failures: Iterable[tuple[str, str, Path]]) -> Iterator[str]:

@@ -9,24 +9,39 @@ from graphward.support.fingerprint import digest
 Settings = dict[str, Any]
 
 _PLUMBING = ("name", "logger", "paths", "hydra", "save_classifier")
-# An attack's strength is whichever of these it has.
-STRENGTHS = ("rate", "flips_per_target")
+# An attack's strength is the first of these that it sets.
+_GLOBAL_STRENGTHS = ("rate", "bits", "radius", "injected")
+STRENGTHS = (*_GLOBAL_STRENGTHS, "flips_per_target")
 
 _PLAIN_FOLDER = re.compile(r"(?![. ])[\w.,+=@ -]{1,60}")
+_PATH = re.compile(r"checkpoint|dataset\.edges|.*[._]path|.*_file")
 
 
 def is_clean(methods: Mapping[str, str], config: Settings) -> bool:
-    return methods.get("attack", "none") == "none" or config["attack"].get("rate") == 0
+    attack = config.get("attack", {})
+    amount = next((attack[key] for key in _GLOBAL_STRENGTHS if attack.get(key) is not None), None)
+    return methods.get("attack", "none") == "none" or amount == 0
+
+
+def strength_key(config: Settings) -> str:
+    """The key under `attack` that says how strong it is."""
+    attack, keys = config["attack"], ("flips_per_target", *STRENGTHS[1:]) if is_targeted(config) else STRENGTHS
+    return next((key for key in keys if attack.get(key) is not None), keys[0])
 
 
 def strength(config: Settings) -> Any:
-    return config["attack"].get("flips_per_target" if is_targeted(config) else "rate")
+    return config["attack"].get(strength_key(config))
 
 
 def is_targeted(config: Settings) -> bool:
     """An attack that can be either is targeted once it has targets."""
     attack = config["attack"]
-    return "targets" in attack and ("rate" not in attack or attack["targets"] is not None)
+    return "targets" in attack and (attack.keys().isdisjoint(_GLOBAL_STRENGTHS) or attack["targets"] is not None)
+
+
+def is_path(key: str) -> bool:
+    """Whether the setting with this dotted key names an input file or folder."""
+    return bool(_PATH.fullmatch(key))
 
 
 def cell_settings(methods: Mapping[str, str], config: Settings) -> Settings:

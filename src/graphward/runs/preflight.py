@@ -7,10 +7,14 @@ from graphward.runs.job import Job
 from graphward.runs.plan import Plan
 from graphward.support.errors import GraphwardError
 from graphward.support.fingerprint import digest
+from graphward.support.memory import Limit, assuming
 
 
-def impossible(cells: Sequence[tuple[Job, Plan]]) -> Iterator[tuple[int, GraphwardError]]:
-    """The position of each such cell, with the reason. Each graph is loaded once, and one at a time."""
+def impossible(cells: Sequence[tuple[Job, Plan]], memory: Limit | None = None) -> Iterator[tuple[int, GraphwardError]]:
+    """The position of each such cell, with the reason. Each graph is loaded once, and one at a time.
+
+    `memory` is what each job will have, if that differs from what this process has.
+    """
     by_graph = defaultdict(list)
     for index, (job, _) in enumerate(cells):
         by_graph[digest(job.config["dataset"], job.config["split"])].append(index)
@@ -24,7 +28,8 @@ def impossible(cells: Sequence[tuple[Job, Plan]]) -> Iterator[tuple[int, Graphwa
             continue  # a fault in a method, here or below: its job will record the traceback
         for index in indices:
             try:
-                cells[index][1].victim(clean)
+                with assuming(memory):
+                    cells[index][1].victim(clean)
             except GraphwardError as error:
                 yield index, error
             except Exception:

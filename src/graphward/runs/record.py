@@ -68,3 +68,25 @@ def metric_keys(nodes: str, metric: str) -> tuple[str, str, str]:
     """Under `metrics`: the mean over the repeats, its deviation, and each repeat's value. `nodes` is such as `test`."""
     each = "accuracies" if metric == "accuracy" else f"{metric}_values"
     return f"{nodes}_{metric}", f"{nodes}_{metric}_std", f"{nodes}_{each}"
+
+
+def headline_score(record: Record) -> tuple[str, str]:
+    """The nodes and the metric that a run is judged by. On targets, only accuracy is recorded."""
+    nodes = headline(record)
+    return nodes, leading_metric(record) if nodes == "test" else "accuracy"
+
+
+def score(record: Record) -> float:
+    return record["metrics"][metric_keys(*headline_score(record))[0]]
+
+
+def validation_score(record: Record) -> float:
+    """All that a search or a report may choose settings by."""
+    return record["metrics"][metric_keys("val", leading_metric(record))[0]]
+
+
+def same_making(first: Record, second: Record) -> bool:
+    """Whether no code or file that both runs used was changed between them."""
+    one, other = dict(first.get("stamp") or {}), dict(second.get("stamp") or {})
+    files, others = one.pop("sources", {}), other.pop("sources", {})
+    return one == other and all(files[path] == others[path] for path in files.keys() & others.keys())

@@ -16,6 +16,7 @@ from hydra.utils import get_object, instantiate
 
 from graphward.support.errors import GraphwardError, suggestion
 from graphward.support.folders import CONF
+from graphward.support.outside import watch
 
 GROUPS = ("dataset", "split", "attack", "defense", "model")
 _TARGET = re.compile(r"""_target_["']?\s*:\s*["']?([\w.]+)""")
@@ -44,6 +45,7 @@ def register_plugins(with_settings: bool) -> None:
 
 
 def _default_settings(plugin: EntryPoint) -> dict[str, Any]:
+    watch(plugin.module)
     try:
         parameters = inspect.signature(plugin.load()).parameters.values()
     except Exception:
@@ -64,6 +66,7 @@ def configured(
     """
     if "_target_" not in node:
         raise GraphwardError(f"The config of {key} needs a _target_: the import path of a class or function.")
+    watch(node["_target_"])
     _expose_script(node["_target_"].partition(".")[0], script_folders)
     try:
         target = get_object(node["_target_"])

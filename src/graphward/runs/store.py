@@ -8,16 +8,16 @@ superseded/          records of the same settings from other code or files, whic
 
 import logging
 import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock
-
 from graphward.runs.cell import cell_id
 from graphward.runs.job import Job
-from graphward.runs.record import FILE_NAME, Record, read_record, write_record
+from graphward.runs.record import FILE_NAME, Record, read_record, same_making, write_record
 from graphward.support.fingerprint import digest
+from graphward.support.locks import locked
 
 log = logging.getLogger("graphward")
 
@@ -28,24 +28,28 @@ class Store:
         self.id = cell_id(job.methods, job.config)
         self._failure = self.folder / "kept" / f"{self.id}-failed"
 
-    def finished(self, stamp: dict[str, str]) -> Record | None:
-        """The good record of these very settings, code and files."""
-        record = read_record(self.folder)
-        current = record and record["status"] == "ok" and _id_of(record) == self.id and record.get("stamp") == stamp
-        return record if current else None
+    def good(self) -> Record | None:
+        """The good record of these very settings."""
+        records = map(self._own, (self.folder, self.folder / "kept" / self.id))
+        return next((record for record in records if record and record["status"] == "ok"), None)
 
     def latest(self) -> tuple[Record | None, Path]:
-        """The record of the last attempt that ended, and its folder."""
-        folder = self._failure if (self._failure / FILE_NAME).exists() else self.folder
-        return read_record(folder), folder
+        """The record of the last attempt at these settings that ended, and its folder. Cells may share a folder."""
+        folders = (self._failure, self.folder, self.folder / "kept" / self.id)
+        return next(((record, folder) for folder in folders if (record := self._own(folder))), (None, self.folder))
+
+    def _own(self, folder: Path) -> Record | None:
+        record = read_record(folder)
+        return record if record and _id_of(record) == self.id else None
 
     @contextmanager
     def workspace(self) -> Iterator[Path]:
         """Claim the cell, and lend an empty folder for its files. A killed job's claim ends with it."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        scratch = self.folder / f".running-{self.id}"
-        with FileLock(self.folder / f".{self.id}.lock"):
-            shutil.rmtree(scratch, ignore_errors=True)
+        scratch = self.folder / f".running-{self.id}-{uuid.uuid4().hex[:8]}"
+        with locked(self.folder / f".{self.id}.lock"):
+            for leftover in self.folder.glob(f".running-{self.id}*"):
+                shutil.rmtree(leftover, ignore_errors=True)
             scratch.mkdir()
             try:
                 yield scratch
@@ -55,7 +59,7 @@ class Store:
     def save(self, record: Record, scratch: Path | None = None) -> Path:
         """File the record, with whatever the run wrote to `scratch`. Returns the folder that holds them."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder / ".lock"):
+        with locked(self.folder / ".lock"):
             previous = read_record(self.folder)
             if record["status"] != "ok" and previous and previous["status"] == "ok":
                 write_record(record, self._failure)
@@ -85,7 +89,7 @@ class Store:
         log.info("The earlier record of this name had other settings, and is now in %s.", home)
 
     def _supersede(self, previous: Record, record: Record) -> None:
-        if previous["status"] == "ok" and previous.get("stamp") != record.get("stamp"):
+        if previous["status"] == "ok" and not same_making(previous, record):
             write_record(previous, self.folder / "superseded", f"{self.id}-{digest(previous.get('stamp'))[:8]}.json")
 
 

@@ -4,8 +4,8 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from graphward.runs.cell import cell_name, flatten, is_clean
-from graphward.runs.record import FILE_NAME, Record, headline
+from graphward.runs.cell import cell_name, flatten, is_clean, strength
+from graphward.runs.record import FILE_NAME, Record, headline, score, validation_score
 from graphward.support.errors import GraphwardError, check_choice, check_number, suggestion
 
 if TYPE_CHECKING:
@@ -16,18 +16,43 @@ if TYPE_CHECKING:
 log = logging.getLogger("graphward")
 
 _SETTINGS = ("name", "project", "entity", "mode", "tags", "timeout")
+_LONGEST_GROUP = 128  # a limit of the server, which the client does not check
 _SUMMARY_SECTIONS = ("graph", "attack", "defense", "metrics", "detection", "seconds")
 
 # Once a server has failed, the later cells of this process do not wait for it again.
 _unreachable: set[str] = set()
 
 
-def check_logger(logger: dict[str, Any]) -> None:
+def check_logger(config: dict[str, Any]) -> None:
+    """A run is sent after the work, which is too late to learn that W&B refuses it."""
+    logger = config["logger"]
     if check_choice("logger.name", logger.get("name"), ("none", "wandb")) == "wandb":
         for key in logger.keys() - _SETTINGS:
             raise GraphwardError(f"logger.{key} is not a setting.{suggestion(key, _SETTINGS)}")
         check_choice("logger.mode", logger["mode"], ("auto", "offline"))
         check_number("logger.timeout", logger["timeout"], ends="()")
+        if not isinstance(logger["tags"], list):
+            raise GraphwardError(f"logger.tags must be a list, as in 'logger.tags=[{logger['tags']}]'.")
+        if len(str(config["name"])) > _LONGEST_GROUP:
+            raise GraphwardError(
+                f"name becomes W&B's group, which has at most {_LONGEST_GROUP} characters. Shorten it."
+            )
+        _ask_client("logger.tags", run_tags=[str(tag) for tag in logger["tags"]])
+        _ask_client("logger.project", project=_text(logger["project"]))
+
+
+def _ask_client(key: str, **setting: Any) -> None:
+    import wandb
+
+    try:
+        wandb.Settings(**setting)
+    except (ValueError, wandb.Error) as error:
+        reason = error.errors()[0]["msg"].removeprefix("Value error, ") if hasattr(error, "errors") else str(error)
+        raise GraphwardError(f"W&B refuses {key}: {reason.rstrip('.')}.") from error
+
+
+def _text(value: Any) -> str | None:
+    return None if value is None else str(value)
 
 
 def track(record: Record, folder: Path, group: str, outcome: "Finished | None") -> None:
@@ -44,11 +69,12 @@ def track(record: Record, folder: Path, group: str, outcome: "Finished | None") 
 
 
 def run_config(record: Record) -> dict[str, Any]:
-    """The config, with two columns to plot by: the defense with its model, and a rate that is 0 when clean."""
+    """The config, with columns to plot by: the victim, and a rate and a strength that are 0 when clean."""
     methods, config = record["methods"], record["config"]
     defenses = [name for group, name in sorted(methods.items()) if group.startswith("defense") and name != "none"]
-    rate = 0 if is_clean(methods, config) else config["attack"].get("rate")
-    return {**config, "methods": methods, "victim": " + ".join([*defenses, methods["model"]]), "rate": rate}
+    rate, amount = (0, 0) if is_clean(methods, config) else (config["attack"].get("rate"), strength(config))
+    victim = " + ".join([*defenses, methods["model"]])
+    return {**config, "methods": methods, "victim": victim, "rate": rate, "strength": amount}
 
 
 def _start(record: Record, folder: Path, group: str) -> "Run":
@@ -57,10 +83,10 @@ def _start(record: Record, folder: Path, group: str) -> "Run":
     logger = record["config"]["logger"]
     options: dict[str, Any] = {
         "dir": folder,
-        "project": logger["project"],
-        "entity": logger["entity"],
+        "project": _text(logger["project"]),
+        "entity": _text(logger["entity"]),
         "tags": [str(tag) for tag in logger["tags"]],
-        "group": group,
+        "group": group[:_LONGEST_GROUP],
         "name": cell_name(record["methods"], record["config"]),
         "config": run_config(record),
         "reinit": "create_new",  # else the cells of one process would share a run
@@ -113,7 +139,10 @@ def _fill(run: "Run", record: Record, folder: Path, outcome: "Finished | None") 
         run.log({"epoch": epoch} | {f"curves/{name}": sum(values) / len(values) for name, values in curves})
     if record["status"] == "ok":
         # One point a run: a line plot that groups the runs by victim joins them into curves.
-        run.log({"rate": run.config["rate"], "accuracy": record["metrics"][f"{headline(record)}_accuracy"]})
+        point = {key: run.config[key] for key in ("rate", "strength")}
+        scores = {"score": score(record), "val_score": validation_score(record)}
+        run.log(point | scores | {"accuracy": record["metrics"][f"{headline(record)}_accuracy"]})
+        run.summary.update(scores)
     if histogram := record.get("detection", {}).get("histogram"):
         edges, groups = histogram["edges"], ("inserted", "honest")
         run.log({f"edge_scores/{group}": wandb.Histogram(np_histogram=(histogram[group], edges)) for group in groups})

@@ -4,22 +4,37 @@ import ast
 import hashlib
 import inspect
 import json
-import sys
 from collections.abc import Mapping
 from functools import cache, partial
-from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-# Their classes go by name: reading all that they import would take longer than most runs.
-_LIBRARIES = {"torch", "torch_geometric", "pytorch_lightning"}
+from graphward.support.folders import PACKAGE
+from graphward.support.outside import is_outside
+
+# Stands in a key for code that is not Graphward's, which no digest of one file could cover.
+_OUTSIDE = "<outside code>"
 
 
 def digest(*parts: Any) -> str:
     """A hex digest of JSON values, NumPy arrays and tensors, nested in any way."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=describe).encode()).hexdigest()[:32]
+    return _hashed(_as_text(parts))
+
+
+def key_digest(key: Any) -> tuple[str, bool]:
+    """Its digest, and whether any code in it is from outside Graphward."""
+    text = _as_text((key,))
+    return _hashed(text), _OUTSIDE in text
+
+
+def _as_text(parts: Any) -> str:
+    return json.dumps(parts, sort_keys=True, default=describe)
+
+
+def _hashed(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def describe(value: Any) -> Any:
@@ -39,14 +54,14 @@ def describe(value: Any) -> Any:
 
 
 def code_digest(method: Any) -> str:
-    """A digest of the file that defines a class or function, and of all it imports from its package or ours."""
-    return digest([_module_digest(name) for name in _modules_behind(method)])
+    """For Graphward's class or function, a digest of its file and all of Graphward that this imports.
 
-
-def _modules_behind(method: Any) -> list[str]:
-    """A class's own, and those of its bases in Graphward, which an outside class may import only by a package."""
-    bases = [base.__module__ for base in getattr(method, "__mro__", ())[1:]]
-    return [method.__module__, *(name for name in bases if name.startswith("graphward."))]
+    A library's goes by its name. Any other is marked as outside code, which may call all of Graphward.
+    """
+    module = method.__module__ or ""
+    if is_outside(module):
+        return f"{_OUTSIDE} {module} {_package_digest()}"
+    return _module_digest(module) if _source_file(module) else module
 
 
 def identity(value: Any) -> Any:
@@ -70,7 +85,8 @@ def identity(value: Any) -> Any:
             {key: each for key, each in vars(layer).items() if key[0] != "_" and _is_setting(each)}
             for layer in value.modules()
         ]
-        return identity([type(value), repr(value), settings, value.state_dict()])
+        kinds = list(dict.fromkeys(map(type, value.modules())))
+        return identity([kinds, repr(value), settings, value.state_dict()])
     return identity([type(value), vars(value)]) if hasattr(value, "__dict__") else repr(value)
 
 
@@ -86,32 +102,32 @@ def is_built_in(code: Any) -> bool:
 
 
 @cache
+def _package_digest() -> str:
+    return digest([hashlib.sha256(file.read_bytes()).hexdigest() for file in sorted(PACKAGE.rglob("*.py"))])
+
+
+@cache
 def _module_digest(start: str) -> str:
-    packages = {"graphward", start.partition(".")[0]} - _LIBRARIES
     sources: dict[str, str] = {}
     pending = [start]
     while pending:
-        name = pending.pop()
-        if name not in sources and name.partition(".")[0] in packages and (path := _source_file(name)):
-            sources[name], imported = _read_module(name, path)
+        if (name := pending.pop()) not in sources and (file := _source_file(name)):
+            sources[name], imported = _read_module(file)
             pending += imported
     return digest(sources)
 
 
-def _source_file(name: str) -> str | None:
-    """Find a module's file without importing it."""
-    path = getattr(sys.modules.get(name), "__file__", None)
-    parent, _, _ = name.rpartition(".")
-    if path is None and (folders := getattr(sys.modules.get(parent), "__path__", None)):
-        path = getattr(PathFinder.find_spec(name, folders), "origin", None)
-    return path if path and path.endswith(".py") else None
+@cache
+def _source_file(module: str) -> Path | None:
+    package, *parts = module.split(".")
+    files = (PACKAGE.joinpath(*parts, "__init__.py"), PACKAGE / f"{'/'.join(parts)}.py")
+    return next(filter(Path.is_file, files), None) if package == "graphward" else None
 
 
 @cache
-def _read_module(name: str, path: str) -> tuple[str, list[str]]:
-    source = Path(path).read_bytes()
-    home = name.split(".") if path.endswith("__init__.py") else name.split(".")[:-1]
-    imported = []
+def _read_module(file: Path) -> tuple[str, list[str]]:
+    source, imported = file.read_bytes(), []
+    home = ["graphward", *file.parent.relative_to(PACKAGE).parts]
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
             imported += [alias.name for alias in node.names]
