@@ -215,14 +215,17 @@ def audit(folder: Path) -> pd.DataFrame:
 
 
 def over_splits(runs: list[Run]) -> pd.DataFrame:
-    worst = robustness(Results(runs))
-    return pd.DataFrame(worst.rows, columns=worst.header).drop(columns=["Graph", "Threat"])
+    """A row for each victim on each split."""
+    splits = sorted({run.split for run in runs})
+    tables = [robustness(Results([run for run in runs if run.split == split])) for split in splits]
+    frames = [pd.DataFrame(each.rows, columns=each.header) for each in tables if each.rows]
+    return pd.concat(frames).drop(columns=["Graph", "Threat"])
 
 
 @table("rauc")
 def rauc(folder: Path) -> pd.DataFrame:
     """The tuned GCN stands apart: a report would pick between it and the default one."""
-    runs = find_runs([folder]).runs
+    runs = [run for run in find_runs([folder]).runs if run.ok]
     tuned = [run for run in runs if run.settings.get("model.dropout") == 0.9]
     floors = [run for run in runs if run.victim.model == "mlp"]
     usual = over_splits([run for run in runs if run.settings.get("model.dropout") != 0.9])

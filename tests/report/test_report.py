@@ -23,7 +23,9 @@ ODD = "<script>alert(1)</script> =1+1 _%& $x^{$ \\input{f} | [a](b)\n#"
 def real(tmp_path_factory):
     folder = tmp_path_factory.mktemp("real")
     assert command(folder, *TINY, *FIXED_TALOS, "baselines=false", "paths.cache=cache").status == 0
-    return next(iter(records(folder).values()))
+    (record,) = records(folder).values()
+    record["graph"]["unsplit_digest"] = "whole"
+    return record
 
 
 @pytest.fixture
@@ -78,20 +80,91 @@ def test_validation_picks_among_settings_and_nothing_is_averaged(add, tmp_path):
 @pytest.mark.parametrize(
     ("change", "column", "label"),
     [
-        ({"graph__digest": "other", "config__split__seed": 1}, "Graph", "synthetic split.seed=1"),
+        ({"graph__digest": "other", "config__split__train": 0.6}, "Graph", "synthetic"),
+        ({"graph__digest": "other", "config__dataset__seed": 1}, "Graph", "synthetic dataset.seed=1"),
+        ({"graph__digest": "other", "graph__unsplit_digest": "edited", "config__split__seed": 1}, "Graph", "synthetic"),
+        ({"config__inductive": True}, "Graph", "synthetic inductive=true"),
+        ({"attack__digest": "edited"}, "Attack", "dice"),
         ({"graph__digest": "edited"}, "Graph", "synthetic #"),
         ({"attack__threat": "evasion", "config__threat": "evasion"}, "Threat model", "evasion, transfer"),
         ({"attack__adaptive": True, "config__attack__adaptive": True}, "Threat model", "poisoning, adaptive"),
         ({"config__attack__seed": 1}, "Attack", "dice attack.seed=1"),
     ],
 )
-def test_splits_threats_and_attacks_get_rows_of_their_own(add, tmp_path, change, column, label):
+def test_graphs_protocols_threats_and_flips_get_rows_of_their_own(add, tmp_path, change, column, label):
     add([0.5])
     add([0.7], **change)
     report(tmp_path)
     adaptive = "attack__adaptive" in change
     found = dict(zip(means(tmp_path, "talos + gcn" if adaptive else "talos + gcn †"), table(tmp_path), strict=True))
     assert found.keys() == {50, 70} and found[70][column].startswith(label) and found[50][column] != found[70][column]
+
+
+def on_split(seed):
+    return {"graph__digest": f"split {seed}", "config__split__seed": seed, "attack__digest": f"flips {seed}"}
+
+
+def test_splits_pool_and_settings_are_picked_by_their_mean_on_all_of_them(add, tmp_path):
+    for seed, (easy, steady) in enumerate([(0.9, 0.7), (0.3, 0.7)]):
+        add([0.1], val=easy, config__defense__alpha=0.1, config__attack__seed=seed, **on_split(seed))
+        add([0.5 + seed / 5] * (1 + seed), val=steady, config__attack__seed=seed, **on_split(seed))
+    add([0.2], val=1, config__defense__alpha=0.9, **on_split(0))
+    add([0.99], methods__defense="jaccard", **on_split(0))
+    report(tmp_path)
+    # With one degree of freedom, t is 12.706.
+    assert "| 99.00 (1)‡ | 60.00 ± 127.06 (2 splits) |" in (tmp_path / "runs/report/report.md").read_text()
+
+
+def test_records_from_before_a_setting_existed_pool_with_later_ones(add, tmp_path):
+    add([0.5], graph__unsplit_digest=None, **on_split(0))
+    later = {"config__metric": "auto", "config__dataset__nodes_file": None, "metrics__metric": "accuracy"}
+    add([0.7], **later, **on_split(1))
+    report(tmp_path)
+    assert means(tmp_path) == [60] and not (tmp_path / "runs/report/tables/settings.csv").exists()
+
+
+def test_an_attack_that_made_no_flip_says_so(add, tmp_path):
+    add(config__attack__rate=0.1, attack__flips=0)
+    add()
+    report(tmp_path)
+    assert [(row["Rate (%)"], row["Flips made"]) for row in table(tmp_path)] == [("10", "0"), ("25", "75")]
+    note = "fewer flips than allowed: synthetic, dice at 10% (poisoning, transfer), 0."
+    assert note in (tmp_path / "runs/report/tables/accuracy_by_rate.md").read_text()
+
+
+def test_each_metric_has_its_own_table_and_picks_by_its_own_validation(add, tmp_path):
+    add([0.97])
+    for alpha, val, accuracy, auroc in ((0.1, 0.6, 0.9, 0.55), (0.5, 0.8, 0.1, 0.75)):
+        scores = {"metrics__test_auroc": auroc, "metrics__test_auroc_values": [auroc], "metrics__val_auroc": val}
+        scores |= {"metrics__metric": "auroc", "metrics__val_auroc_values": [val]}
+        add(val=accuracy, config__defense__alpha=alpha, **scores)
+    assert "Test AUROC (%)" in report(tmp_path).out
+    assert means(tmp_path) == [97] and means(tmp_path, name="auroc") == [75]
+
+
+def test_a_certificate_is_shown(add, tmp_path):
+    add([0.6], metrics__certified_accuracy=0.4)
+    report(tmp_path)
+    assert [means(tmp_path, column, "certified") for column in ("Certified", "Under attack")] == [[40], [60]]
+
+
+@pytest.mark.parametrize(
+    ("key", "column"), [("bits", "Bits per node"), ("radius", "Radius"), ("injected", "Injected nodes")]
+)
+def test_other_kinds_of_strength_are_columns_too(add, tmp_path, key, column):
+    for amount, accuracy in ((0, 0.9), (2, 0.7), (10, 0.4)):
+        attack = {"bits": None, "radius": None, "injected": None, "targets": None, key: amount}
+        add([accuracy], methods__attack="other", config__attack=attack)
+    report(tmp_path)
+    assert [row[column] for row in table(tmp_path)] == ["0", "2", "10"] and means(tmp_path) == [90, 70, 40]
+    assert means(tmp_path, "10", f"accuracy_by_{key}") == [40]
+
+
+def test_the_worst_case_is_found_on_each_split_and_then_averaged(add, tmp_path):
+    for (attack, accuracies), split in itertools.product({"dice": (0.2, 0.8), "random": (0.6, 0.4)}.items(), (0, 1)):
+        add([accuracies[split]], methods__attack=attack, config__rate_of="test_edges", **on_split(split))
+    report(tmp_path)
+    assert [(float(row["25%"]), row["Splits"]) for row in table(tmp_path, "worst_case")] == [(30, "2")]
 
 
 def test_each_seed_counts_once_and_only_under_the_newest_code(add, tmp_path):
@@ -108,18 +181,19 @@ def test_each_seed_counts_once_and_only_under_the_newest_code(add, tmp_path):
 
 def test_the_papers_layout_with_best_missing_and_failed_cells(add, tmp_path):
     robust = {"methods__defense": "none", "methods__model": "robustgcn"}
-    add([0.8, 0.82], methods__attack="none")
-    add([0.6, 0.62])
+    add([0.8, 0.82], methods__attack="none", attack__flips=0)
+    add([0.606, 0.614])
     add([0.5, 0.5], **robust)
-    add([0.7], **{"methods__defense@defense.then": "jaccard"})
+    add([0.696, 0.705], **{"methods__defense@defense.then": "jaccard"})
     add(status="failed", error="out of memory", config__attack__rate=0.1, **robust)
     report(tmp_path)
     assert (tmp_path / "runs/report/tables/accuracy.md").read_text().splitlines()[2:7] == [
-        "| Graph | Attack | Threat model | Rate (%) | robustgcn † | talos + gcn † | talos + jaccard + gcn † |",
-        "| --- | --- | --- | --- | ---: | ---: | ---: |",
-        "| synthetic | dice | poisoning, transfer | 0 | missing | 81.00 ± 1.00 (2) | missing |",
-        "|  |  |  | 10 | failed | missing | missing |",
-        "|  |  |  | 25 | 50.00 ± 0.00 (2) | 61.00 ± 1.00 (2) | **70.00 (1)** |",
+        "| Graph | Attack | Threat model | Rate (%) | Flips made | "
+        "robustgcn † | talos + gcn † | talos + jaccard + gcn † |",
+        "| --- | --- | --- | --- | ---: | ---: | ---: | ---: |",
+        "| synthetic | dice | poisoning, transfer | 0 | 0 | missing | 81.00 ± 1.00 (2) | missing |",
+        "|  |  |  | 10 |  | failed | missing | missing |",
+        "|  |  |  | 25 | 75 | 50.00 ± 0.00 (2) | 61.00 ± 0.40 (2) | **70.05 ± 0.45 (2)** |",
     ]
     assert [row["Error"] for row in table(tmp_path, "failures")] == ["out of memory"]
 
@@ -193,7 +267,7 @@ def odd_report(add, tmp_path):
 
 
 def test_odd_text_stays_text_and_no_torch_is_needed(odd_report, tmp_path):
-    script = "import sys; sys.modules['torch'] = None; from graphward.cli.report import main; main()"
+    script = "import sys; from graphward.cli.report import main; main(); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script, "runs", "--max-figures", "1"], cwd=tmp_path, check=True)
     page = Page((odd_report / "index.html").read_text())
     assert "script" not in page.tags and ODD in page.text
@@ -215,14 +289,18 @@ def test_odd_text_stays_text_and_no_torch_is_needed(odd_report, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_the_latex_tables_compile(odd_report, tmp_path):
+@pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
+def test_the_latex_tables_compile_and_fit_the_page(odd_report, add, tmp_path, packages):
+    for rate, split in itertools.product(range(1, 60), (0, 1)):
+        add([0.5 + split / 10], config__attack__rate=rate / 100, **on_split(split))
     report(tmp_path)
     body = "".join(path.read_text() for path in odd_report.glob("tables/*.tex"))
     (tmp_path / "paper.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
+        rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}{body}\end{{document}}"
     )
     ended = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, capture_output=True, input=b"")
-    assert ended.returncode == 0, ended.stdout
+    assert ended.returncode == 0 and b"Float too large" not in ended.stdout, ended.stdout
+    assert "graphicx" not in packages or not re.search(rb"Overfull .hbox \(\d{3}", ended.stdout)
 
 
 def test_a_heat_map_never_mixes_other_settings(add, tmp_path):

@@ -15,6 +15,15 @@ def key_of(settings: Any) -> str:
     return json.dumps(settings, sort_keys=True)
 
 
+def stated(settings: Settings) -> Settings:
+    """Without the empty ones, so that a record from before a setting existed agrees with one that leaves it out."""
+    return {key: value for key, value in settings.items() if value not in (None, [], {})}
+
+
+def metric_name(metric: str) -> str:
+    return {"auroc": "AUROC", "macro_f1": "macro-F1"}.get(metric, metric.replace("_", " "))
+
+
 def varying(many: Iterable[Settings]) -> list[str]:
     """The keys whose values differ among those of the settings that have them."""
     seen: dict[str, set[str]] = defaultdict(set)

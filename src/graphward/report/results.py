@@ -1,42 +1,39 @@
-"""From runs to the cells of a table. Only training seeds are pooled, and only validation accuracy picks."""
+"""From runs to the cells of a table. Only seeds and splits are pooled, and only the validation score picks."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import fmean
-from typing import NamedTuple
 
-import numpy as np
-
-from graphward.report.labels import described, key_of, varying
+from graphward.report.labels import described, key_of, stated, varying
 from graphward.report.rows import Row, rows_of
 from graphward.report.runs import Run, Victim
+from graphward.report.statistics import Ranking, Spread, rank
+from graphward.runs.record import Record, leading_metric, metric_keys, same_making
 
 Place = tuple[Row, Victim]
 
 
-class Spread(NamedTuple):
-    mean: float
-    std: float
-    n: int
-
-    @staticmethod
-    def of(values: Sequence[float]) -> "Spread":
-        return Spread(fmean(values), float(np.std(values)), len(values))
-
-
 @dataclass(frozen=True)
 class Entry:
-    """One victim with one set of settings in one row, over all its training seeds."""
+    """One victim with one set of settings in one row, over all its splits and training seeds."""
 
     row: Row
     victim: Victim
-    run: Run  # the newest
-    accuracy: Spread  # the headline one
+    runs: list[Run]  # oldest first
+    accuracy: Spread  # in the row's metric
     validation: float
     undefended: Spread | None  # the same model without the defense, on the same attacked graph
     is_baseline: bool = False  # made from another entry's `undefended`
+
+    @property
+    def run(self) -> Run:
+        return self.runs[-1]
+
+    @property
+    def by_split(self) -> dict[str, Record]:
+        """The newest record on each split."""
+        return {run.split: run.record for run in self.runs}
 
 
 class Results:
@@ -44,28 +41,30 @@ class Results:
         self.runs = sorted(runs, key=lambda run: run.finished)
         alike: dict[tuple[Row, Victim, str], list[Run]] = defaultdict(list)
         for run, row in zip(self.runs, rows_of(self.runs), strict=True):
-            alike[row, run.victim, key_of(run.settings)].append(run)
+            alike[row, run.victim, key_of(stated(run.settings))].append(run)
 
         self.entries: dict[Place, list[Entry]] = defaultdict(list)
         self.failures: dict[Place, list[Run]] = defaultdict(list)
+        self._rankings: dict[Row, Ranking] = {}
         self.outdated = 0  # runs that a newer one, from other code or files, stands in for
         for (row, victim, _), group in sorted(alike.items(), key=lambda item: item[0][2]):
             good = [run for run in group if run.ok]
-            current = [run for run in good if run.record.get("stamp") == good[-1].record.get("stamp")]
+            newest = {run.split: run.record for run in good}
+            current = [run for run in good if same_making(run.record, newest[run.split])]
             self.outdated += len(good) - len(current)
             if current:
                 self.entries[row, victim].append(_entry(row, current))
-            last_tries = {repr(run.record["config"].get("seed")): run for run in group}
+            last_tries = {key_of([run.record["config"].get("seed"), stated(run.graph)]): run for run in group}
             if failed := [run for run in last_tries.values() if not run.ok]:
                 self.failures[row, victim] += failed
 
     @cached_property
     def picked(self) -> dict[Place, Entry]:
-        """The entry with the best validation accuracy in each place."""
+        """The entry with the best validation score in each place."""
         picked = {place: best(entries) for place, entries in self.entries.items()}
         # Where a model was never run without a defense, the baseline that the defended runs measured stands in.
         # An adaptive attack is made for one victim, and says little about another.
-        for entry in sorted(picked.values(), key=lambda entry: -entry.validation):
+        for entry in sorted(picked.values(), key=_merit, reverse=True):
             bare = Victim((), entry.victim.model)
             if entry.undefended and not entry.row.adaptive and (entry.row, bare) not in self.failures:
                 picked.setdefault(
@@ -78,12 +77,25 @@ class Results:
         """As in the papers, the clean graph is rate 0 of each global attack on it."""
         rows = {row for row, _ in (*self.entries, *self.failures)}
         attacked = {row.series for row in rows if row.metric == "test" and not row.clean}
-        repeated = {series for series in attacked if Row("test", series.graph) in rows}
-        return sorted((rows - {Row("test", series.graph) for series in attacked}) | repeated, key=Row.order)
+        repeated = {series for series in attacked if series.unattacked in rows}
+        return sorted((rows - {series.unattacked for series in attacked}) | repeated, key=Row.order)
 
-    def victims(self, metric: str | None = None) -> list[Victim]:
-        found = {victim for row, victim in (*self.picked, *self.failures) if metric in (None, row.metric)}
+    def victims(self, metric: str | None = None, score: str | None = None) -> list[Victim]:
+        places = (*self.picked, *self.failures)
+        found = {victim for row, victim in places if metric in (None, row.metric) and score in (None, row.score)}
         return sorted(found, key=lambda victim: (bool(victim.defenses), victim.model != "gcn", victim.model, victim))
+
+    def entries_in(self, row: Row) -> list[Entry]:
+        return [entry for victim in self._victims if (entry := self.at(row, victim))]
+
+    @cached_property
+    def _victims(self) -> list[Victim]:
+        return self.victims()
+
+    def ranking(self, row: Row) -> Ranking:
+        if (row := _source(row)) not in self._rankings:
+            self._rankings[row] = rank({entry.victim: entry.accuracy for entry in self.entries_in(row)})
+        return self._rankings[row]
 
     def at(self, row: Row, victim: Victim) -> Entry | None:
         return self.picked.get((_source(row), victim))
@@ -110,27 +122,30 @@ class Results:
 
 def best(entries: Sequence[Entry]) -> Entry:
     """A tie goes to the first, and entries are in the order of their settings."""
-    return max(entries, key=lambda entry: round(entry.validation, 12))
+    return max(entries, key=_merit)
+
+
+def _merit(entry: Entry) -> tuple[int, float]:
+    """Settings that ran on fewer splits may have missed the hard ones."""
+    return len(entry.accuracy.by_split), round(entry.validation, 12)
 
 
 def _source(row: Row) -> Row:
-    return Row("test", row.graph) if row.metric == "test" and row.strength == 0 else row
+    return row.unattacked if row.metric == "test" and row.strength == 0 else row
 
 
 def _entry(row: Row, runs: list[Run]) -> Entry:
-    accuracy, validation = _pooled(runs, row.metric), _pooled(runs, "val")
+    accuracy, validation = pooled(runs, row.metric, row.score), pooled(runs, "val", leading_metric(runs[-1].record))
     assert accuracy is not None and validation is not None
-    undefended = _pooled(runs, "attacked" if row.metric == "test" else "attacked_target")
-    return Entry(row, runs[-1].victim, runs[-1], accuracy, validation.mean, undefended)
+    undefended = pooled(runs, "attacked" if row.metric == "test" else "attacked_target", row.score)
+    return Entry(row, runs[-1].victim, runs, accuracy, validation.mean, undefended)
 
 
-def _pooled(runs: list[Run], name: str) -> Spread | None:
-    """Each seed counts once, with its newest value."""
-    runs = [run for run in runs if f"{name}_accuracy" in run.record["metrics"]]
-    by_seed: dict[int, float] = {}
+def pooled(runs: list[Run], nodes: str, metric: str) -> Spread | None:
+    """Each seed of a split counts once, with its newest value."""
+    mean, _, each = metric_keys(nodes, metric)
+    splits: dict[str, dict[int, float]] = defaultdict(dict)
     for run in runs:
-        metrics, config = run.record["metrics"], run.record["config"]
-        if len(runs) == 1 and f"{name}_accuracy_std" in metrics:
-            return Spread(metrics[f"{name}_accuracy"], metrics[f"{name}_accuracy_std"], config["repeats"])
-        by_seed |= enumerate(metrics.get(f"{name}_accuracies") or [metrics[f"{name}_accuracy"]], config["seed"])
-    return Spread.of(list(by_seed.values())) if by_seed else None
+        if (metrics := run.record["metrics"]).get(mean) is not None:
+            splits[run.split].update(enumerate(metrics.get(each) or [metrics[mean]], run.record["config"]["seed"]))
+    return Spread.pooled(splits) if splits else None

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from statistics import fmean
 
 import numpy as np
 
-from graphward.report.results import Results
+from graphward.report.flips import shortfalls
+from graphward.report.results import Entry, Results
 from graphward.report.rows import Row
 from graphward.report.runs import Victim
+from graphward.report.statistics import half_interval
 from graphward.report.table import Cell, Table
 
 RAUC_RATE = 0.15
@@ -33,21 +36,41 @@ def rauc(curves: Iterable[Curve], mlp: float) -> float:
     return float(np.trapezoid(above, _GRID) / (RAUC_RATE * (1 - mlp))) if mlp < 1 else 0.0
 
 
-def _global_rows(results: Results, rate_of: str) -> dict[tuple[str, str], list[Row]]:
-    """The attacked rows of each graph and stage whose rate is a share of that."""
-    rows: dict[tuple[str, str], dict[Row, None]] = defaultdict(dict)
+def _global_rows(results: Results, rate_of: str) -> dict[tuple[Row, str], list[Row]]:
+    """By the clean graph's row and the stage, the attacked rows whose rate is a share of that."""
+    rows: dict[tuple[Row, str], dict[Row, None]] = defaultdict(dict)
     for (row, _), entry in sorted(results.picked.items(), key=lambda item: item[0][0].order()):
-        if (
-            row.metric == "test"
-            and isinstance(row.strength, int | float)
-            and entry.run.attack.get("rate_of") == rate_of
-        ):
-            rows[row.graph, row.threat][row] = None
+        is_rate = (row.metric, row.unit) == ("test", "rate") and isinstance(row.strength, int | float)
+        if is_rate and entry.run.attack.get("rate_of") == rate_of:
+            rows[row.unattacked, row.threat][row] = None
     return {key: list(found) for key, found in rows.items()}
 
 
-def _name(victim: Victim, rows: Iterable[Row]) -> str:
-    return f"{victim}{'' if any(row.adaptive for row in rows) else ' †'}"
+def _name(victim: Victim, met: Iterable[Entry]) -> str:
+    return f"{victim}{'' if any(entry.row.adaptive for entry in met) else ' †'}"
+
+
+def _splits(entries: Iterable[Entry | None]) -> list[str]:
+    """Those that all ran on. On a split that missed an attack, the worst case would be too kind."""
+    return sorted(set.intersection(*(set(entry.accuracy.by_split) for entry in entries if entry)))
+
+
+def _percent(entry: Entry | None, splits: list[str]) -> float | None:
+    if entry is None or not entry.accuracy.by_split.keys() >= set(splits):
+        return None
+    return 100 * fmean(entry.accuracy.by_split[split] for split in splits)
+
+
+def _table(name: str, title: str, header: list[str], body: list[list[Cell]], notes: list[str]) -> Table:
+    """The last two cells of a row are an interval, and its number of splits."""
+    if all(row[-1] == 1 for row in body):
+        header, body = header[:-2], [row[:-2] for row in body]
+    else:
+        notes = [
+            *notes,
+            f"Each figure is found on each split, and then averaged. {header[-2]} is half of a 95% interval.",
+        ]
+    return Table(name, title, ["Graph", "Threat", "Victim", *header], body, 3, [*notes, _TRANSFERRED])
 
 
 def robustness_of_test_edges(results: Results) -> Table:
@@ -55,53 +78,62 @@ def robustness_of_test_edges(results: Results) -> Table:
     attacked = _global_rows(results, "test_edges")
     rates = sorted({row.strength for rows in attacked.values() for row in rows})
     body: list[list[Cell]] = []
-    for (graph, threat), rows in attacked.items():
-        floor = results.at(Row("test", graph), _MLP)
+    for (clean, threat), rows in attacked.items():
         for victim in results.victims("test"):
-            if met := {row: 100 * entry.accuracy.mean for row in rows if (entry := results.at(row, victim))}:
-                clean, ran = results.at(Row("test", graph), victim), {row.strength for row in met}
-                worst = [
-                    min(met[row] for row in met if row.strength <= rate) if rate in ran else None for rate in rates
+            met = [entry for row in rows if (entry := results.at(row, victim))]
+            if not met or not (splits := _splits(met)):
+                continue
+            worst = {
+                rate: [
+                    100 * min(entry.accuracy.by_split[split] for entry in met if entry.row.strength <= rate)
+                    for split in splits
                 ]
-                ends = [None if each is None else 100 * each.accuracy.mean for each in (clean, floor)]
-                body.append([graph, threat, _name(victim, met), ends[0], *worst, ends[1]])
-    header = ["Graph", "Threat", "Victim", "Clean", *(f"{100 * rate:g}%" for rate in rates), "MLP"]
+                for rate in {entry.row.strength for entry in met}
+            }
+            means = [fmean(worst[rate]) if rate in worst else None for rate in rates]
+            before, floor = (_percent(results.at(clean, each), splits) for each in (victim, _MLP))
+            error = half_interval(worst[max(worst)]) if len(splits) > 1 else None
+            body.append([clean.graph_with_score, threat, _name(victim, met), before, *means, floor, error, len(splits)])
+    header = ["Clean", *(f"{100 * rate:g}%" for rate in rates), "MLP", "Highest rate ±", "Splits"]
     notes = [
-        "The lowest accuracy (%) over all attacks at that rate or a lower one. A rate is a share of half the sum of "
-        "the test nodes' degrees. Below the MLP, ignoring the graph is better.",
-        _TRANSFERRED,
+        "The lowest accuracy (%), or the metric named beside the graph, over all attacks at that rate or a lower one. "
+        "A rate is a share of half the sum of the test nodes' degrees. Below the MLP, ignoring the graph is better.",
+        *shortfalls(results, (row for rows in attacked.values() for row in rows)),
     ]
-    return Table("worst_case", "Worst case by the share of the test nodes' edges", header, body, 3, notes)
+    return _table("worst_case", "Worst case by the share of the test nodes' edges", header, body, notes)
 
 
 def robustness(results: Results) -> Table:
     """Has a row where a victim ran on the clean graph and at a rate of 15% or more, and an MLP on the clean graph."""
-    attacked = _global_rows(results, "edges")
     body: list[list[Cell]] = []
-    for (graph, threat), rows in attacked.items():
-        floor = results.at(Row("test", graph), _MLP)
+    for (clean, threat), rows in _global_rows(results, "edges").items():
+        floor = results.at(clean, _MLP)
         for victim in results.victims("test"):
-            clean = results.at(Row("test", graph), victim)
-            met = [(row, entry) for row in rows if (entry := results.at(row, victim))]
-            if floor is None or clean is None or max((row.strength for row, _ in met), default=0) < RAUC_RATE:
+            before, met = results.at(clean, victim), [entry for row in rows if (entry := results.at(row, victim))]
+            if floor is None or before is None or max((entry.row.strength for entry in met), default=0) < RAUC_RATE:
                 continue
-            curves: dict[Row, Curve] = {row.series: [(0, clean.accuracy.mean)] for row, _ in met}
-            for row, entry in met:
-                record = entry.run.record
-                curves[row.series].append((record["attack"]["flips"] / record["graph"]["edges"], entry.accuracy.mean))
-            name = _name(victim, (row for row, _ in met))
-            accuracies = [
-                clean.accuracy.mean,
-                *worst_case(curves.values(), np.array(_SHOWN_RATES)),
-                floor.accuracy.mean,
-            ]
-            area = rauc(curves.values(), floor.accuracy.mean)
-            body.append([graph, threat, name, *(100 * float(each) for each in accuracies), area])
-    header = ["Graph", "Threat", "Victim", "Clean", *(f"{rate:.0%}" for rate in _SHOWN_RATES), "MLP", "RAUC"]
+            if splits := _splits([floor, before, *met]):
+                figures = np.array([_on_split(split, before, met, floor) for split in splits])
+                error = half_interval(figures[:, -1].tolist()) if len(splits) > 1 else None
+                names = [clean.graph_with_score, threat, _name(victim, met)]
+                body.append([*names, *figures.mean(0).tolist(), error, len(splits)])
+    header = ["Clean", *(f"{rate:.0%}" for rate in _SHOWN_RATES), "MLP", "RAUC", "RAUC ±", "Splits"]
     notes = [
-        "The lowest accuracy (%) over all attacks, interpolated between the rates that ran.",
+        "The lowest accuracy (%), or the metric named beside the graph, over all attacks. It is interpolated between "
+        "the shares of the edges that they really flipped.",
         "RAUC is the area between that curve and the MLP up to 15%, as a share of the most possible. At 0, ignoring "
         "the graph is as good.",
-        _TRANSFERRED,
     ]
-    return Table("robustness", "Worst case and RAUC", header, body, 3, notes)
+    return _table("robustness", "Worst case and RAUC", header, body, notes)
+
+
+def _on_split(split: str, before: Entry, met: list[Entry], floor: Entry) -> list[float]:
+    """The clean score, the worst cases and the MLP's score in percent, and then RAUC."""
+    clean, mlp = before.accuracy.by_split[split], floor.accuracy.by_split[split]
+    curves: dict[Row, Curve] = {entry.row.series: [(0, clean)] for entry in met}
+    for entry in met:
+        record = entry.by_split[split]
+        spent = record["attack"]["flips"] / record["graph"]["edges"]
+        curves[entry.row.series].append((spent, entry.accuracy.by_split[split]))
+    scores = [clean, *worst_case(curves.values(), np.array(_SHOWN_RATES)), mlp]
+    return [*(100 * float(each) for each in scores), rauc(curves.values(), mlp)]

@@ -5,9 +5,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from graphward.runs.cell import STRENGTHS, Settings, cell_settings, flatten, is_clean, strength
-from graphward.runs.record import FILE_NAME, FORMAT, Record, headline, read_record
+from graphward.runs.cell import Settings, cell_settings, flatten, is_clean, strength, strength_key
+from graphward.runs.record import (
+    FILE_NAME,
+    FORMAT,
+    Record,
+    headline_score,
+    read_record,
+    score,
+    validation_score,
+)
 from graphward.support.errors import GraphwardError
+from graphward.support.fingerprint import digest
 
 # These say how often, or with what beside it, a cell was measured, and not what was measured.
 _MEASURING = ("seed", "repeats", "baselines")
@@ -30,7 +39,9 @@ class Run:
     graph: Settings  # of the dataset and the split
     attack: Settings  # all but its strength; empty for the clean graph
     strength: Any
-    metric: str  # "test" or "target"
+    unit: str  # the key of the strength
+    metric: str  # the nodes that count: "test" or "target"
+    score: str  # what is measured on them
     victim: Victim
     settings: Settings  # the rest: of the defense, the model and the training
 
@@ -41,6 +52,19 @@ class Run:
     @property
     def finished(self) -> str:
         return self.record.get("finished", "")
+
+    @property
+    def split(self) -> str:
+        """The digest of the graph with its split. A failure has none."""
+        return self.record["graph"]["digest"]
+
+    @property
+    def met(self) -> str:
+        """What must be equal for two victims to have met one attack: its flips, unless it makes them for each."""
+        attack, targets = self.record["attack"], self.record.get("targets", ())
+        if attack.get("adaptive"):
+            return digest(sorted(row["node"] for row in targets), self.record.get("stamp", {}).get("attack"))
+        return digest(attack.get("digest"), sorted((row["node"], sorted(row["flips"])) for row in targets))
 
 
 @dataclass
@@ -74,24 +98,31 @@ def find_runs(folders: Iterable[Path]) -> Found:
 
 
 def _run(record: Record, path: Path) -> Run:
-    methods, config, metric = record["methods"], record["config"], headline(record)
+    methods, config, (nodes, metric) = record["methods"], record["config"], headline_score(record)
     if record["status"] == "ok":
         # A record without these is damaged, and is better named here than met halfway through a table.
-        float(record["metrics"][f"{metric}_accuracy"] + record["metrics"]["val_accuracy"] + record["seconds"]["train"])
+        float(score(record) + validation_score(record) + record["seconds"]["train"])
         str(record["graph"]["digest"] + record["attack"]["threat"])
+    elif nodes == "test" and config.get("metric", "auto") != "auto":
+        metric = str(config["metric"])
     rest = cell_settings(methods, config)
-    for key in ("methods", *_MEASURING):
+    for key in ("methods", "metric", *_MEASURING):
         rest.pop(key, None)
+    if nodes == "target" and config.get("metric", "auto") != "auto":
+        rest["metric"] = config["metric"]  # the victim was trained for it, though its row shows accuracy
     graph = {group: methods[group] for group in ("dataset", "split")}
     graph |= flatten({group: rest.pop(group) for group in ("dataset", "split")})
     graph["inductive"] = rest.pop("inductive", False)
     attack: Settings = {}
+    amount, unit = 0, "rate"
     if not is_clean(methods, config):
-        own = {key: value for key, value in rest.pop("attack").items() if key not in (*STRENGTHS, "risk")}
+        amount, unit = strength(config), strength_key(config)
+        unused = (unit, "rate", "flips_per_target", "risk")
+        own = {key: value for key, value in rest.pop("attack").items() if key not in unused}
         attack = {"attack": methods["attack"], "threat": rest.pop("threat"), **flatten(own, "attack.")}
         attack |= {"rate_of": rest.pop("rate_of", "edges")}
     defenses = tuple(name for group, name in sorted(methods.items()) if group.startswith("defense") and name != "none")
     kinds = {"smoothed": rest.get("smoothing"), "adversarial": (rest["model"].get("training") or {}).get("adversary")}
     model = "_".join([methods["model"], *(kind for kind in kinds if kinds[kind] and kind not in methods["model"])])
     victim = Victim(defenses, model)
-    return Run(record, path, graph, attack, strength(config) if attack else 0, metric, victim, flatten(rest))
+    return Run(record, path, graph, attack, amount, unit, nodes, metric, victim, flatten(rest))

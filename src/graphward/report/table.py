@@ -2,24 +2,33 @@
 
 from dataclasses import dataclass, field
 
-from graphward.report.results import Spread
+from graphward.report.statistics import Spread
 
 
 @dataclass(frozen=True)
 class Measure:
-    """A cell with a mean, a deviation and a count, or with the reason that it has none."""
+    """A cell with a mean, its uncertainty and a count, or with the reason that it has none."""
 
     spread: Spread | None
     scale: float = 1
     best: bool = False
     failed: bool = False  # beside a spread: other settings or seeds of this cell failed
+    partial: bool = False  # it lacks some of its row's splits
 
-    def text(self) -> str:
+    @property
+    def count(self) -> str:
+        return "" if self.spread is None else f"{self.spread.n}{' splits' if self.spread.is_pooled else ''}"
+
+    def text(self, counted: bool = True) -> str:
         if self.spread is None:
             return "failed" if self.failed else "missing"
-        mean, std, count = self.spread
-        deviation = f" ± {self.scale * std:.2f}" if count > 1 else ""
-        return f"{self.scale * mean:.2f}{deviation} ({count}){'!' if self.failed else ''}"
+        error = f" ± {self.scale * self.spread.error:.2f}" if self.spread.n > 1 else ""
+        count = f" ({self.count})" if counted else ""
+        return f"{self.scale * self.spread.mean:.2f}{error}{count}{'!' * self.failed}{'‡' * self.partial}"
+
+
+class Probability(float):
+    """A number that is shown by its leading digits, however small it is."""
 
 
 Cell = str | int | float | Measure | None
@@ -34,14 +43,16 @@ class Table:
     labels: int  # how many leading columns name a row
     notes: list[str] = field(default_factory=list)
     csv_only: bool = False
+    leads: bool = False  # it is shown in the terminal
 
-    def shown(self) -> list[list[tuple[str, bool]]]:
+    def shown(self, counted: bool = True) -> list[list[tuple[str, bool]]]:
         """Each cell's text and whether it is the best. A label that repeats the one above it is left out."""
         shown = []
         for above, row in zip([[], *self.rows], self.rows, strict=False):
-            same = max(count for count in range(self.labels) if row[:count] == above[:count])
+            same = max((count for count in range(self.labels) if row[:count] == above[:count]), default=0)
             shown.append(
-                [("", False)] * same + [(_text(cell), isinstance(cell, Measure) and cell.best) for cell in row[same:]]
+                [("", False)] * same
+                + [(_text(cell, counted), isinstance(cell, Measure) and cell.best) for cell in row[same:]]
             )
         return shown
 
@@ -50,7 +61,9 @@ class Table:
         return [not isinstance(cell, str) for cell in self.rows[0]]
 
 
-def _text(cell: Cell) -> str:
+def _text(cell: Cell, counted: bool) -> str:
     if isinstance(cell, Measure):
-        return cell.text()
+        return cell.text(counted)
+    if isinstance(cell, Probability):
+        return f"{cell:.2g}"
     return "" if cell is None else f"{cell:.2f}" if isinstance(cell, float) else str(cell)

@@ -11,16 +11,19 @@ _STAGES = ("clean", "attacked", "defended")
 
 
 def target_rows(results: Results) -> Iterator[tuple[str, Rows]]:
-    """For each picked targeted run, a title and its row for each target."""
+    """For each picked targeted run, a title and its row for each target on each split."""
     for row in results.rows:
         for victim in results.victims("target"):
             if (entry := results.at(row, victim)) and not entry.is_baseline and "targets" in entry.run.record:
-                yield f"{row.title()}: {victim}", entry.run.record["targets"]
+                yield (
+                    f"{row.title()}: {victim}",
+                    [row for record in entry.by_split.values() for row in record["targets"]],
+                )
 
 
 def stages(rows: Rows) -> list[str]:
     """The undefended ones are there only if the run had baselines."""
-    return [stage for stage in _STAGES if f"{stage}_margin" in rows[0]]
+    return [stage for stage in _STAGES if all(f"{stage}_margin" in row for row in rows)]
 
 
 def attackers(results: Results) -> Iterator[tuple[str, Rows]]:

@@ -14,7 +14,7 @@ from graphward.report.labels import described, key_of, varying
 from graphward.report.results import Entry, Results, best
 
 TITLE = "Alpha against edges removed"
-NOTE = "The frame marks the best validation accuracy. Choosing the brightest cell would be tuning on the test nodes."
+NOTE = "The frame marks the best validation score. Choosing the brightest cell would be tuning on the test nodes."
 
 _ALPHA, _REMOVED = "defense.alpha", "defense.edges_removed"
 _MOST_LABELLED = 12  # along one side
@@ -49,7 +49,7 @@ def _draw(grid: list[Entry], alphas: list[Any], amounts: list[Any], axes: Axes) 
     for entry in grid:
         accuracy[position(entry)] = 100 * entry.accuracy.mean
     image = axes.imshow(accuracy, origin="lower", aspect="auto", interpolation="nearest")
-    axes.figure.colorbar(image, label=f"{grid[0].row.metric.capitalize()} accuracy (%)")
+    axes.figure.colorbar(image, label=f"{grid[0].row.measure} (%)")
     middle = (np.nanmin(accuracy) + np.nanmax(accuracy)) / 2
     if max(accuracy.shape) <= _MOST_LABELLED:
         for (y, x), value in np.ndenumerate(accuracy):

@@ -10,7 +10,7 @@ from graphward.report.drawing import Panel
 from graphward.report.results import Results
 
 TITLE = "Scores of inserted and honest edges"
-NOTE = "At each attack's highest rate. Low is suspect; the last bin also holds all higher scores."
+NOTE = "At each attack's highest rate, on one split. Low is suspect; the last bin also holds all higher scores."
 
 
 def panels(results: Results) -> Iterator[Panel]:

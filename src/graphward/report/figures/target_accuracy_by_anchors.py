@@ -7,7 +7,7 @@ from functools import partial
 from matplotlib.axes import Axes
 
 from graphward.report.drawing import Panel
-from graphward.report.results import Entry, Results, best
+from graphward.report.results import Entry, Results, best, pooled
 
 TITLE = "Target accuracy against k"
 NOTE = "Solid: the attacked targets. Dotted: all test nodes of the clean graph, which shows what the patch costs."
@@ -32,6 +32,7 @@ def _draw(curves: dict[str, Curve], axes: Axes) -> None:
         ks = sorted(curve)
         entries, color = [best(curve[k]) for k in ks], f"C{index}"
         lines += axes.plot(ks, [100 * entry.accuracy.mean for entry in entries], "o-", color=color, markersize=4)
-        axes.plot(ks, [100 * entry.run.record["metrics"]["test_accuracy"] for entry in entries], ":", color=color)
+        tested = (pooled(entry.runs, "test", "accuracy") for entry in entries)
+        axes.plot(ks, [100 * spread.mean for spread in tested if spread], ":", color=color)
     axes.set(xlabel="Anchors, k", ylabel="Accuracy (%)")
     axes.legend(lines, list(curves), frameon=False)
