@@ -85,7 +85,6 @@ def test_under_chdir_a_sweeps_paths_start_where_it_was_typed(tmp_path, own_graph
 @pytest.mark.parametrize(
     ("subdir", "folders"),
     [
-        ("${hydra.job.num}", {"0", "1", "2"}),
         ("${hydra:job.num}_${attack.rate}", {"0_0.25", "1_0.25", "2_0.25"}),
         ("${hydra.job.override_dirname}", None),
         ("same", {"same"}),

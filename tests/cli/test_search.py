@@ -60,7 +60,12 @@ def test_each_model_on_offer_is_given_only_its_own_settings(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("range_", "told"), [("attack.rate=interval(0,1)", "easiest"), ("model.hiden=8,16", "Did you mean model.hidden?")]
+    ("range_", "told"),
+    [
+        ("attack.rate=interval(0,1)", "easiest"),
+        ("experiment=talos_alpha", "cells of a grid"),
+        ("model.hiden=8,16", "Did you mean model.hidden?"),
+    ],
 )
 def test_what_cannot_be_searched_is_refused(tmp_path, range_, told):
     ended = command(tmp_path, *SEARCH, *TINY, range_)

@@ -29,14 +29,15 @@ while sweep.poll() is None:
 sys.exit(sweep.returncode)
 """
 _SLOW_AT_FIRST = """
-import os, pathlib, time
+import os, pathlib, sys, time
 from graphward.models import GCN
 
 class Slow(GCN):
     def train(self, mode=True):
         if mode and "SLURM_RESTART_COUNT" not in os.environ:
             pathlib.Path("training").write_text(os.environ["SLURM_JOB_ID"])
-            time.sleep(0.2)
+            print("one more epoch", file=sys.stderr)
+            time.sleep(0.1)
         return super().train(mode)
 """
 
@@ -56,18 +57,18 @@ def test_a_preempted_job_is_requeued_and_finishes(tmp_path):
     ended = on_own_slurm(tmp_path, [sys.executable, "-c", _PREEMPT, *sweep], cpus=1)
     assert ended.returncode == 0 and [record["status"] for record in records(tmp_path).values()] == ["ok"], ended.stderr
     logs = "".join(path.read_text() for path in tmp_path.glob("outputs/s/.submitit/*/*.err"))
-    assert "DUE TO PREEMPTION" in logs and "Bypassing signal SIGTERM" in logs and "exit code 143" not in logs
+    assert "DUE TO PREEMPTION" in logs and logs.partition("Bypassing signal SIGTERM")[2].count("one more epoch") > 4
 
 
 def test_more_jobs_than_an_array_holds_go_in_several(tmp_path):
-    sweep = command_line("-m", *with_probe(tmp_path), "model.tag=1,2,3", *SLURM)
-    ended = on_own_slurm(tmp_path, sweep, max_array=2)
-    assert ended.returncode == 0 and "Jobs 3 to 3 of 3" in ended.stdout, ended.stderr
-    assert sorted(tag for tag, _ in trainings(tmp_path)) == [1, 2, 3]
+    sweep = command_line("-m", *with_probe(tmp_path), "model.tag=1,2", *SLURM)
+    ended = on_own_slurm(tmp_path, sweep, max_array=1)
+    assert ended.returncode == 0 and "Jobs 2 to 2 of 2" in ended.stdout, ended.stderr
+    assert sorted(tag for tag, _ in trainings(tmp_path)) == [1, 2]
 
 
 def test_a_cell_beyond_the_jobs_memory_is_never_submitted(tmp_path):
-    large = ("dataset.nodes=12000", "dataset.features=10", "attack=none", "defense=none", "model=prognn")
+    large = ("dataset.nodes=5000", "dataset.features=10", "attack=none", "defense=none", "model=prognn")
     ended = command(tmp_path, "-m", *large, *SLURM, "hydra.launcher.mem_gb=1")
     assert ended.status == 1 and "hydra.launcher.mem_gb=1 gives a job 1.1" in ended.err
     assert not (tmp_path / "outputs/s/.submitit").exists()

@@ -33,6 +33,8 @@ def explain(error: BaseException) -> str:
             return unknown_setting(key[1], _neighbours(error.__cause__))
         if sweep := re.match(r"(?:Ambiguous value for argument|Sweep parameters) '(.*)'", str(error)):
             return f"{sweep[1]} has several values. Add -m to sweep over them."
+        if "'cells' not in 'OptunaSweeperConf'" in str(error):
+            return "This preset lists the cells of a grid, which a search does not take. Give its settings yourself."
         if not str(error) and error.__cause__:
             return explain(error.__cause__)
     return " ".join(str(error).strip().split("\n\n")[0].split())
