@@ -1,6 +1,7 @@
 """Purifiers, a patch and a model as one fitted object."""
 
 import copy
+import inspect
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +14,7 @@ from torch_geometric.data import Data
 from graphward.classifiers import saving
 from graphward.classifiers.encoding import Encoding
 from graphward.classifiers.known_labels import labels_of, reads_labels, with_known_labels
-from graphward.classifiers.oracle import Oracle
+from graphward.classifiers.oracle import Oracle, weights_for
 from graphward.defenses.base import NoDefense, Purified, Purifier, Step, purifier_and_patch
 from graphward.defenses.patch import Patch
 from graphward.graph.features import node_features
@@ -159,13 +160,21 @@ class Classifier:
                 anchors = self.patch_defense.fit(graph, self.models[0]).anchors
                 self.patch = Patch(anchors if without is None else (~without).nonzero()[anchors, 0], data.num_nodes)
                 seconds["defense"] += time.perf_counter() - start
-        if without is not None and (data.get("x") is None or getattr(self.models[0], "knows_nodes", False)):
-            raise GraphwardError("This model learns by node number, so it cannot train without some of the nodes.")
+        if without is not None:
+            self._place_nodes(data, ~without)
         self.purifier, self.encoding, self.seconds = purified.fitted, Encoding.of(data), seconds
         self.model_width = node_features(purified.data).shape[1]
         self.known_labels = labels_of(data) if reads_labels(purified, graph) else {}
         self.in_training = replace(purified, data=without_labels(purified.data))
         return self
+
+    def _place_nodes(self, data: Data, present: Tensor) -> None:
+        """Training numbered the `present` nodes anew. A model that knows them gets their numbers in `data`."""
+        for model in self.models:
+            if not self.is_frozen and callable(place_nodes := getattr(model, "place_nodes", None)):
+                place_nodes(present)
+            elif data.get("x") is None or getattr(model, "knows_nodes", False):
+                raise GraphwardError("This model learns by node number, so it cannot train without some of the nodes.")
 
     def fitted_copy(self, data: Data, *, without: Tensor | None = None, cache: Cache = NO_CACHE) -> Self:
         """As `fit`, but this classifier stays as it is."""
@@ -193,6 +202,33 @@ class Classifier:
         """The logits of all nodes, or of `nodes`. Equal graphs give equal answers; labels and masks are not read."""
         with fixed_inputs():
             return Oracle(self, graph).logits(nodes).mean(0)
+
+    def why_no_certificate(self, graph: Data) -> str | None:
+        """None if `certify` can answer on this graph."""
+        if not self.is_fitted:
+            return "This classifier is not fitted. Call fit(data) first."
+        model = self.models[0]
+        if not callable(certify := getattr(model, "certify", None)):
+            return f"{type(model).__name__} has no certificate. Use model=ballot."
+        if not isinstance(self.defense, NoDefense) or self.patch is not None:
+            return "A defense may turn one flip into many, which voids the model's certificate. Use defense=none."
+        if weights_for(model, graph).keys() - inspect.signature(certify).parameters.keys():
+            return f"{type(model).__name__} reads this graph's edge weights, and its certify takes no edge_weight."
+        return None
+
+    def certify(self, graph: Data, nodes: Tensor | None = None) -> Tensor:
+        """For all nodes, or `nodes`: no fewer edge flips can change the predicted class. Infinite where none can.
+
+        A model declares this by a method `certify(x, edge_index)`, with or without `edge_weight`. With repeats, the
+        smallest of their bounds holds where they agree on the class, and nothing is proved where they do not.
+        """
+        with fixed_inputs():
+            oracle = Oracle(self, graph)
+            flips = oracle.certificates().amin(0)
+            if len(self.models) > 1:
+                classes = oracle.logits().argmax(2)
+                flips = torch.where((classes == classes[0]).all(0), flips, flips.clamp(max=1))
+        return flips if nodes is None else flips[nodes]
 
     def identity(self) -> Any:
         """All that decides its answers, for a cache key. None if it is a function, which may read anything."""

@@ -1,27 +1,34 @@
 """A fitted classifier's answers on one graph, under any flips. Predictions and gradient-free attacks both ask here."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from graphward.defenses.base import NoDefense, Purified
 from graphward.graph.edges import flipped, is_simple, toggled
+from graphward.graph.features import node_features
 from graphward.graph.randomness import seeded
 from graphward.graph.reuse import fixed_inputs
 from graphward.graph.subgraphs import Subgraphs
 from graphward.support.cache import NO_CACHE, Cache
 from graphward.support.errors import GraphwardError
 from graphward.support.progress import progress
-from graphward.training.calling import forward
+from graphward.training.calling import forward, signature_of
 from graphward.training.inference import require_weights_read
 
 if TYPE_CHECKING:
     from graphward.classifiers.classifier import Classifier
 
 NO_FLIPS = torch.empty(2, 0, dtype=torch.long)
+
+
+def weights_for(model: nn.Module, graph: Data) -> dict[str, Tensor]:
+    """The graph's edge weights as a keyword of `certify`, if the model's `forward` gets them."""
+    signature, weight = signature_of(model), graph.get("edge_weight")
+    return {"edge_weight": weight} if weight is not None and (signature.weight or signature.whole_graph) else {}
 
 
 class Oracle:
@@ -87,6 +94,15 @@ class Oracle:
                     return own
                 logits[:, place] = own[:, 0]
             return logits
+
+    def certificates(self) -> Tensor:
+        """Repeats x nodes: a lower bound on the flips that change each model's prediction."""
+        if (reason := self.classifier.why_no_certificate(self.graph)) is not None:
+            raise GraphwardError(reason)
+        models: list[Any] = self.models
+        x, weights = node_features(self.graph), weights_for(models[0], self.graph)
+        with fixed_inputs(), seeded(self.seed), torch.no_grad():
+            return torch.stack([model.certify(x, self.graph.edge_index, **weights).float() for model in models])
 
     def _beside_anchors(self, graph: Data) -> Tensor:
         ends = graph.edge_index

@@ -100,6 +100,7 @@ class _Writer:
         kind, settings = getattr(make_model, "func", make_model), getattr(make_model, "keywords", {})
         if "<" in getattr(kind, "__qualname__", "<") or (isinstance(make_model, partial) and make_model.args):
             return None
+        settings = {key: each for key, each in settings.items() if key not in getattr(kind, "training_settings", ())}
         try:
             return {"factory": name_of(kind), "settings": self.value(settings)}
         except GraphwardError:

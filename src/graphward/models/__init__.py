@@ -1,6 +1,7 @@
 """Graph neural networks. Each is built from `in_channels` and `out_channels`, and maps a graph to logits."""
 
 from graphward.models.appnp import APPNP
+from graphward.models.ballot import Ballot
 from graphward.models.deeprobust import (
     DeepRobustGCN,
     DeepRobustMedianGCN,
@@ -8,6 +9,7 @@ from graphward.models.deeprobust import (
     DeepRobustRobustGCN,
     DeepRobustSimPGCN,
 )
+from graphward.models.distilled import Distilled
 from graphward.models.elastic import ElasticGNN
 from graphward.models.evennet import EvenNet
 from graphward.models.gat import GAT
@@ -37,11 +39,13 @@ __all__ = [
     "RUNG",
     "SAGE",
     "SGC",
+    "Ballot",
     "DeepRobustGCN",
     "DeepRobustMedianGCN",
     "DeepRobustProGNN",
     "DeepRobustRobustGCN",
     "DeepRobustSimPGCN",
+    "Distilled",
     "ElasticGNN",
     "EvenNet",
     "GNNGuard",
