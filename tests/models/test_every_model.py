@@ -18,6 +18,7 @@ from graphward.support.folders import CONF
 from graphward.training import Recipe, accuracy, fit, predict
 
 NAMES = sorted(path.stem for path in (CONF / "model").glob("*.yaml"))
+STUDENTS = ("ballot", "distilled")  # no edge moves their answer on a node that they were trained with
 BRIEF = Recipe(epochs=3)
 
 
@@ -69,7 +70,7 @@ def test_saved_weights_load_into_a_new_model(make, data):
 def test_a_trained_model_reads_the_graph_that_it_is_given(name, make, data):
     model, edgeless = fit(make, data, BRIEF).model, graph_of([], 100, x=data.x)
     assert predict(model, edgeless).isfinite().all()
-    assert torch.allclose(predict(model, data), predict(model, edgeless)) == (name == "mlp")
+    assert torch.allclose(predict(model, data), predict(model, edgeless)) == (name in ("mlp", *STUDENTS))
 
 
 @pytest.mark.parametrize("name", [name for name, make in FACTORIES.items() if make(60, 3).hops is not None])
@@ -88,7 +89,7 @@ def test_weight_1_is_an_edge_and_weight_0_is_none(make, data):
     assert_close(model(data.x, data.edge_index, kept.float()), model(data.x, data.edge_index[:, kept]))
 
 
-@pytest.mark.parametrize("name", sorted(FACTORIES.keys() - {"mlp"}))
+@pytest.mark.parametrize("name", sorted(FACTORIES.keys() - {"mlp", "distilled"}))
 def test_absent_edges_have_a_finite_gradient(make, data):
     weight = (data.edge_index.sum(0) % 3 > 0).float().requires_grad_()
     logits = make(in_channels=60, out_channels=3).eval()(data.x, data.edge_index, weight)
@@ -97,7 +98,7 @@ def test_absent_edges_have_a_finite_gradient(make, data):
 
 
 # A median jumps as weights change, so that no finite step shows its gradient.
-@pytest.mark.parametrize("name", sorted(FACTORIES.keys() - {"mlp", "mediangcn", "softmedian"}))
+@pytest.mark.parametrize("name", sorted(FACTORIES.keys() - {"mlp", "distilled", "mediangcn", "softmedian"}))
 def test_the_edge_gradient_is_the_slope(name, data):
     torch.manual_seed(0)
     model = FACTORIES[name](in_channels=60, out_channels=3).eval()
@@ -132,6 +133,9 @@ def test_a_graph_without_features_works_or_is_refused_by_name(name, make, data):
     bare.num_nodes, bare.x = 100, None
     if name.startswith("gnnguard"):
         with pytest.raises(GraphwardError, match="model=gnnguard would drop every edge"):
+            fit(make, bare, BRIEF)
+    elif name in STUDENTS:
+        with pytest.raises(GraphwardError, match=f"model={name} needs node features"):
             fit(make, bare, BRIEF)
     else:
         assert predict(fit(make, bare, BRIEF).model, bare).isfinite().all()

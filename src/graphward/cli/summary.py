@@ -81,6 +81,12 @@ def _scores(record: Record) -> list[tuple[str, str]]:
         if mean in metrics:
             spread = f" ± {100 * metrics[deviation]:.1f}" if repeats > 1 else ""
             rows.append(("", f"{label:<10}{metrics[mean]:.1%}{spread}"))
+    if (line := metrics.get(metric_keys("distilled", metric)[0])) is not None:
+        rows.append(("", f"{'to beat':<10}{line:.1%}: model=distilled, which reads no edge"))
+    if (certified := metrics.get("certified_accuracy")) is not None:
+        rows.append(("", f"{'certified':<10}{certified:.1%} accuracy under any flips within this budget"))
+    elif "certified_accuracy" in metrics:
+        rows.append(("", f"{'certified':<10}nothing: the proof needs defense=none and threat=evasion"))
     others = [
         f"{name} {metrics[f'test_{key}']:.1%}"
         for key, name in _METRIC_NAMES.items()

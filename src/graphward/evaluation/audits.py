@@ -1,6 +1,7 @@
 """The whole suite of attacks in one call."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch_geometric.data import Data
@@ -28,6 +29,7 @@ def audit(
     """The worst case of evasion on `data.test_mask`. For any other threat, call `evaluate` with `Suite()`.
 
     Where no test node has a label, the classifier's answers on the clean graph stand for the labels.
+    The result's `distilled_score` is the line to beat: the score of a model that reads no edge.
 
     Args:
         rate: The flips allowed, as a share of the undirected edges.
@@ -38,10 +40,12 @@ def audit(
     """
     data = in_standard_form(data)
     labels = data.get("y")
-    if isinstance(classifier, Classifier) and (labels is None or (labels[held_out(data)] == UNKNOWN).all()):
+    has_labels = labels is not None and bool((labels[held_out(data)] != UNKNOWN).any())
+    if isinstance(classifier, Classifier) and not has_labels:
         classifier = classifier if classifier.is_fitted else classifier.fitted_copy(data)
         predicted = classifier.predict(data).argmax(1)
         data.y = predicted if labels is None else torch.where(held_out(data), predicted, labels)
     goal = Goal(targets=targets, source_class=source_class, target_class=target_class, metric=metric)
     budget = Budget(rate=rate if targets is None else None, local=local_budget)
-    return evaluate(classifier, data, Suite(seed=seed), Threat(stage="evasion", goal=goal, constraint=budget))
+    found = evaluate(classifier, data, Suite(seed=seed), Threat(stage="evasion", goal=goal, constraint=budget))
+    return replace(found, has_true_labels=has_labels)

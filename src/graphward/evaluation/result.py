@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 import torch
 
 from graphward.classifiers import Classifier
+from graphward.evaluation.certificates import certified_accuracy
+from graphward.evaluation.line_to_beat import distilled_logits
 from graphward.evaluation.referee import Outcome, Referee, joined
 from graphward.evaluation.risk import risk_table
 from graphward.graph.metrics import METRICS, scores
@@ -42,12 +44,14 @@ class Evaluation:
         outcomes: One for a global attack, and else one for each attacked graph.
         members: Each attack's own result.
         warnings: Reasons to doubt that the worst case is as bad as it gets.
+        has_true_labels: False where the classifier's own answers stood for the test labels.
     """
 
     referee: Referee
     outcomes: list[Outcome]
     members: list[MemberResult]
     warnings: list[str]
+    has_true_labels: bool = True
 
     def __repr__(self) -> str:
         return f"Evaluation({self.metric}={self.score:.4f}, members={self.members}, warnings={self.warnings})"
@@ -106,6 +110,22 @@ class Evaluation:
     @cached_property
     def _without_attack(self) -> tuple[torch.Tensor, torch.Tensor]:
         return self.referee.clean.logits(torch.cat([each.nodes for each in self.outcomes])), joined(self.outcomes)[1]
+
+    @cached_property
+    def certified_accuracy(self) -> float | None:
+        """No attack within this budget can go below it. None under poisoning, and without a certificate."""
+        return certified_accuracy(self.referee, self.outcomes)
+
+    @cached_property
+    def distilled_logits(self) -> torch.Tensor | None:
+        """Of `Distilled` on the same nodes. It is trained on first use, which needs features and training labels."""
+        return distilled_logits(self.referee, self.outcomes) if self.has_true_labels else None
+
+    @property
+    def distilled_score(self) -> float | None:
+        """The line to beat, by `metric`: the score of a model that reads no edge."""
+        logits = self.distilled_logits
+        return None if logits is None else fmean(scores(self.metric, logits, joined(self.outcomes)[1]))
 
     @property
     def success(self) -> float:

@@ -29,17 +29,16 @@ def predict_to_file(job: Job) -> tuple[pd.DataFrame, list[Path]]:
     source = _read(job, classifier)
     if out.exists() and any(out.samefile(path) for path in source.paths):
         raise GraphwardError(f"{out} is the input. Choose another file for out.")
-    if classifier.knows_nodes:
-        graph, place = _known_nodes_first(source, classifier)
-        logits = classifier.predict(graph, place)
-    else:
-        logits = classifier.predict(source.data)
+    graph, place = _known_nodes_first(source, classifier) if classifier.knows_nodes else (source.data, None)
+    logits = classifier.predict(graph, place)
     names = classifier.encoding.classes or [str(number) for number in range(logits.shape[1])]
     table = pd.DataFrame(
         logits.softmax(1).numpy(), columns=[f"probability_{name}" for name in names[: logits.shape[1]]]
     )
     table.insert(0, "predicted", np.array(names, dtype=object)[logits.argmax(1).numpy()])
     table.insert(0, "id", source.ids)
+    if classifier.why_no_certificate(graph) is None:
+        table["certified_flips"] = classifier.certify(graph, place).numpy()
     return table, write_table(out, table)
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from graphward.attacks.base import Attacker, Trial
 from graphward.attacks.losses import margins
+from graphward.attacks.suite import Suite
 from graphward.defenses.base import NoDefense
 from graphward.evaluation import Evaluation
 from graphward.evaluation.detection import detection
@@ -48,6 +49,13 @@ def result_sections(evaluation: Evaluation, attack: Attacker, ids: Any, baseline
             metrics |= spread(f"{stage}_target".removeprefix("defended_"), values, labels, shown)
         elif stage != "defended":
             metrics |= spread(stage, values, labels, shown)
+    if isinstance(attack, Suite):
+        with referee.clock("baselines"):
+            if evaluation.distilled_logits is not None:
+                metrics |= spread("distilled", evaluation.distilled_logits, labels, shown)
+    if callable(getattr(evaluation.classifier.models[0], "certify", None)):
+        with referee.clock("evaluate"):
+            metrics["certified_accuracy"] = evaluation.certified_accuracy
     if evaluation.threat.goal.names_classes:
         metrics["goal_success"] = evaluation.success
 

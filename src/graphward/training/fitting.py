@@ -21,10 +21,12 @@ from graphward.graph.labels import class_count, hide_test_labels, require_split
 from graphward.graph.randomness import seeded
 from graphward.graph.reuse import fixed_inputs
 from graphward.models.deeprobust import DeepRobustModel
+from graphward.models.distilled import Distilled
 from graphward.models.prognn import ProGNN
 from graphward.support.errors import GraphwardError
 from graphward.support.progress import progress
 from graphward.training.adversarial import AdversarialTrainer
+from graphward.training.distillation import teach
 from graphward.training.factory import Fit, ModelFactory, build
 from graphward.training.inference import require_weights_read, switch_off_caches
 from graphward.training.module import NodeClassifier
@@ -66,6 +68,8 @@ def fit(
         model = build(make_model, node_features(data).shape[1], class_count(data))
         if hasattr(model, "check"):
             model.check(data)  # type: ignore[operator]
+        if isinstance(model, Distilled):
+            return teach(model, data, recipe, partial(fit, trainer=trainer, weights_matter=weights_matter))
         switch_off_caches(model)
         if weights_matter:
             require_weights_read(model.to(data.edge_index.device), data)
@@ -88,7 +92,7 @@ def fit(
 
 
 def require_plain_training(model: nn.Module, what: str) -> None:
-    if has_own_hooks(model) or _strategy(model) is not NodeClassifier:
+    if has_own_hooks(model) or isinstance(model, Distilled) or _strategy(model) is not NodeClassifier:
         raise GraphwardError(
             f"{what} needs a model that gradient descent alone trains, such as model=gcn. "
             f"{type(model).__name__} has a training of its own."
