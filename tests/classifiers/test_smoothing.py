@@ -1,7 +1,9 @@
 """Sparse smoothing: its noise, its bound, and the certificate against exact enumeration."""
 
 import itertools
+import re
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -146,3 +148,10 @@ def test_from_the_config(tmp_path):
     (model,) = Classifier.load(tmp_path / "outputs/a").models
     assert (type(model), type(model.model), model.purifier.k, model.samples) == (Smoothed, GCN, 8, 3)
     assert len(records(tmp_path)) == 1
+
+
+def test_the_manuals_examples():
+    names = {}
+    for block in re.findall(r"(?s)```python\n(.*?)```", (Path(__file__).parents[2] / "docs/smoothing.md").read_text()):
+        exec(block, names)
+    assert names["certificate"].holds(0, 1).any() and names["classifier"].predict(names["data"]).isfinite().all()

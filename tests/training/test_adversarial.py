@@ -1,7 +1,9 @@
 """Adversarial training: what the attack is given, what the model meets, and that it gains."""
 
 import copy
+import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 import torch
@@ -134,3 +136,10 @@ def test_from_the_config(tmp_path, attack):
 def test_a_mistake_in_the_config_is_named(tmp_path):
     ended = command(tmp_path, *TINY, "model/training=adversarial", "model.training.adversary.attack.epochs=0")
     assert ended.status == 1 and ended.err.startswith("Error: Under model.training.adversary: attack.epochs must be")
+
+
+def test_the_manuals_examples():
+    names = {}
+    for block in re.findall(r"(?s)```python\n(.*?)```", (Path(__file__).parents[2] / "docs/rivals.md").read_text()):
+        exec(block, names)
+    assert names["classifier"].recipe.adversary is names["adversary"] and names["classifier"].is_fitted
