@@ -7,13 +7,15 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from graphward.attacks.base import Attack, Problem
+from graphward.attacks.base import Attack, Attacker, Problem, Trial
+from graphward.classifiers import Classifier
 from graphward.datasets.download import fetch
 from graphward.datasets.splits import PROGNN_NODES, prognn_split
-from graphward.support.cache import Entry
+from graphward.support.cache import NO_CACHE, Cache, Entry
 from graphward.support.errors import GraphwardError
 from graphward.support.folders import PathLike
 from graphward.threats import Budget, Threat
+from graphward.threats.goal import chosen_targets
 from graphward.threats.perturbation import Perturbation
 
 PUBLISHED_RATES = (0.05, 0.1, 0.15, 0.2, 0.25)
@@ -74,11 +76,25 @@ _ON_OFFER = f"Its rates are 0, {', '.join(map(str, PUBLISHED_RATES))}; attack=me
 
 @dataclass(kw_only=True)
 class FromFile(Attack):
-    """A saved perturbation, or a SciPy `.npz` of an attacked adjacency. Without a rate, all of it is applied."""
+    """A saved perturbation, or an attacked graph as `.npz`, `.pt` or `.npy`. Without a rate, all of it is applied.
+
+    If the threat's goal has targets, they are all judged on this one graph.
+    """
 
     cacheable: ClassVar[bool] = False
+    joint: ClassVar[bool] = True
 
     path: PathLike
+
+    def complete(self, threat: Threat) -> Threat:
+        if isinstance(threat.goal.targets, int | str):
+            raise GraphwardError("attack.targets must list the nodes that the file attacks, as in [3,17].")
+        return Attacker.complete(self, threat)
+
+    def run(self, classifier: Classifier | None, data: Data, threat: Threat, cache: Cache = NO_CACHE) -> list[Trial]:
+        listed = threat.goal.targets
+        targets = None if isinstance(listed, int | str | None) else chosen_targets(listed, data, self.seed)
+        return [replace(trial, targets=targets) for trial in super().run(classifier, data, threat, cache)]
 
     def budget(self, data: Data, rate: float | None) -> int:
         return len(Perturbation.load(self.path, data)) if rate is None else super().budget(data, rate)

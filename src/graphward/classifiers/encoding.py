@@ -3,14 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import torch
-from torch import Tensor
 from torch_geometric.data import Data
 
 from graphward.graph.edges import require_in_range
 from graphward.graph.features import node_features, one_hot_nodes, require_finite
 from graphward.graph.labels import class_count, has_split, without_labels
-from graphward.graph.reuse import reused
 from graphward.support.errors import GraphwardError
 
 
@@ -25,11 +22,18 @@ class Encoding:
     classes: list[str] | None = None
     reader: dict[str, Any] = field(default_factory=dict)  # the settings under which cells became numbers
     ids: list[str] | None = None  # of the known nodes, where the classifier learned something by node number
+    encoders: dict[str, Any] = field(default_factory=dict)  # of the `features` that were not numbers as they stood
 
     @staticmethod
     def of(data: Data) -> "Encoding":
         classes = class_count(data) if has_split(data) else None
-        return Encoding(node_features(data).shape[1], classes, data.get("x") is None, **data.get("schema", {}))
+        schema = {key: value for key, value in data.get("schema", {}).items() if key != "cells"}
+        return Encoding(node_features(data).shape[1], classes, data.get("x") is None, **schema)
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        """What a reader needs in order to read later files alike."""
+        return {"features": self.features, "encoders": self.encoders, "reader": self.reader}
 
     def inputs(self, graph: Data) -> Data:
         """The graph as the classifier learned to read it, without labels or masks."""
@@ -42,8 +46,10 @@ class Encoding:
             same_nodes = graph.num_nodes == self.width
             graph.x = None if same_nodes else one_hot_nodes(graph.num_nodes, self.width, graph.edge_index.device)
             return graph
-        if self.features and (names := graph.get("schema", {}).get("features")) not in (None, self.features):
-            graph.x = _columns(graph.x, tuple(names), tuple(self.features))
+        if self._was_read_otherwise(graph):
+            from graphward.datasets.schema import recoded  # brings in pandas and pyarrow
+
+            graph.x, graph.schema = recoded(graph.x, graph.schema, self.schema), graph.schema | self.schema
         found = 0 if graph.get("x") is None else graph.x.shape[-1]
         if self.width not in (None, found):
             raise GraphwardError(f"The classifier takes {self.width:,} features, and this graph has {found:,}.")
@@ -51,10 +57,14 @@ class Encoding:
             require_finite(graph.x)
         return graph
 
+    def _was_read_otherwise(self, graph: Data) -> bool:
+        """A graph without a schema is taken as encoded already, and so is any graph by a model that came trained."""
+        schema = graph.get("schema")
+        if schema is None or self.width is None or graph.get("x") is None:
+            return False
+        has_other_columns = self.features is not None and schema.get("features") not in (None, self.features)
+        return has_other_columns or (self.from_files and schema.get("encoders", {}) != self.encoders)
 
-@reused
-def _columns(x: Tensor, names: tuple[str, ...], wanted: tuple[str, ...]) -> Tensor:
-    place = {name: index for index, name in enumerate(names)}
-    if missing := [name for name in wanted if name not in place]:
-        raise GraphwardError(f"The graph lacks {len(missing):,} of the classifier's features, such as {missing[0]!r}.")
-    return x.index_select(1, torch.tensor([place[name] for name in wanted], device=x.device))
+    @property
+    def from_files(self) -> bool:
+        return self.features is not None or self.classes is not None

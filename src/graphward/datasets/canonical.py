@@ -1,6 +1,8 @@
 """From a graph as its source holds it to the one form that every other layer expects."""
 
+import logging
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,8 @@ from graphward.graph.edges import both_directions, undirected_pairs
 from graphward.graph.labels import UNKNOWN
 from graphward.support.errors import GraphwardError, check_flag
 from graphward.support.memory import require_memory
+
+log = logging.getLogger("graphward")
 
 MASKS = ("train_mask", "val_mask", "test_mask")
 
@@ -81,6 +85,22 @@ def set_masks(data: Data, masks: list[Tensor], source: str) -> None:
         )
     for key, mask in zip(MASKS, masks, strict=True):
         data[key] = mask & (data.y != UNKNOWN)
+
+
+def one_split(path: Path, given: list[np.ndarray], num_nodes: int, column: int | None) -> list[np.ndarray] | None:
+    """Of masks that have a row for each node and a column for each split."""
+    for key, mask in zip(MASKS, given, strict=True):
+        if mask.ndim not in (1, 2) or len(mask) != num_nodes or not np.isin(mask, (0, 1)).all():
+            raise GraphwardError(f"{path}: {key} must hold true or false for each of {num_nodes:,} nodes.")
+    masks = [mask.reshape(len(mask), -1).astype(bool) for mask in given]
+    count = max(mask.shape[1] for mask in masks)
+    if column is None and count > 1:
+        log.warning("%s holds %d splits, and none is used. dataset.split_column=0 takes the first.", path, count)
+        return None
+    if (column or 0) >= count:
+        raise GraphwardError(f"dataset.split_column must be below {count}, the number of splits in {path}.")
+    # A single column, such as the test nodes of WikiCS, belongs to every split.
+    return [mask[:, column if mask.shape[1] > 1 else 0] for mask in masks]
 
 
 def _largest_component(pairs: Tensor, num_nodes: int) -> Tensor:

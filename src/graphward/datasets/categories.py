@@ -19,47 +19,75 @@ log = logging.getLogger("graphward")
 Classes = tuple[np.ndarray, list[str]]
 
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]{0,17}))(?:[.,]0{1,2})?")
+_UNLABELLED = ("unlabelled", "unlabeled", "unk", "missing", "-")
+_SENTINEL = re.compile(r"-(1|99+|100+)")
 _PARTS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "dev": 1, "test": 2, "testing": 2, "": -1}
 
 
-def text_labels(column: Column, where: Callable[[int], str], options: FileOptions) -> Classes:
-    """A class number for each row, and each class's name. Whole numbers count by value, so 1.0 is 1."""
-    words, codes = _distinct(trimmed(column))
+def text_labels(column: Column, where: Callable[[int], str], options: FileOptions, is_array: bool = False) -> Classes:
+    """A class number for each row, and each class's name. Whole numbers count by value, so 1.0 is 1.
+
+    An array's labels were made for a model, so there -1 always means unlabelled and small numbers stay class numbers.
+    """
+    words, codes = _distinct(pc.utf8_normalize(trimmed(column), "NFC"))
     words = [whole[1] if (whole := _WHOLE_NUMBER.fullmatch(word)) else word for word in words]
-    unknown = {"", *(options.missing_labels or ())}
-    marks = {word for word in words if word.lower() in (*MISSING_WORDS, "-1")}
-    if marks and options.missing_labels is None:
-        others = set(words) - marks - unknown
-        if others == {"1"}:
-            marks.discard("-1")  # the two classes -1 and 1
-        marked = np.array([word in marks for word in words])[codes]
-        listed = ",".join(f"'{mark}'" for mark in sorted(marks))
-        if not all(word.isdecimal() for word in others):
-            raise GraphwardError(
-                f"{where(int(marked.argmax()))}: the label {listed} could be a class or a missing label. Set "
-                f'"dataset.missing_labels=[{listed}]", or "dataset.missing_labels=[]" if it is a class.'
-            )
-        if marks:
-            log.warning(
-                "%s: %s node(s) labelled %s count as unlabelled. dataset.missing_labels=[] makes that a class.",
-                where(int(marked.argmax())),
-                f"{marked.sum():,}",
-                listed,
-            )
-        unknown |= marks
-    names = _class_names(set(words) - unknown)
-    if len({name.casefold() for name in names}) < len(names):
-        log.warning("%s and on: some labels differ only in case, and count as different classes.", where(0))
+    words = _in_one_case(words, codes, where, options)
+    given = {"", *(options.missing_labels or ())}
+    given = given if options.label_case == "exact" else {word.casefold() for word in given}
+    unknown = {word for word in words if (word if options.label_case == "exact" else word.casefold()) in given}
+    if options.missing_labels is None:
+        unknown |= _marks_of_no_label(words, codes, where, is_array)
+    names = _class_names(set(words) - unknown, is_array)
     number = {name: index for index, name in enumerate(names)}
     return np.array([number.get(word, UNKNOWN) for word in words], np.int64)[codes], names
 
 
-def _class_names(labels: set[str]) -> list[str]:
+def _in_one_case(words: list[str], codes: np.ndarray, where: Callable[[int], str], options: FileOptions) -> list[str]:
+    """Each word in the commonest of its spellings. Short ones, such as Co and CO, may well differ in meaning."""
+    if options.label_case == "exact":
+        return words
+    commonest: dict[str, str] = {}
+    for code in np.argsort(-np.bincount(codes), kind="stable"):
+        word = words[code]
+        if commonest.setdefault(word.casefold(), word) != word and len(word) <= 2 and options.label_case is None:
+            raise GraphwardError(
+                f"{where(int((codes == code).argmax()))}: the labels {word!r} and {commonest[word.casefold()]!r} could "
+                "be one class or two. Set dataset.label_case to ignore or exact."
+            )
+    return [commonest[word.casefold()] for word in words]
+
+
+def _marks_of_no_label(words: list[str], codes: np.ndarray, where: Callable[[int], str], is_array: bool) -> set[str]:
+    marks = {word for word in words if word.lower() in (*MISSING_WORDS, *_UNLABELLED) or _SENTINEL.fullmatch(word)}
+    others = set(words) - marks - {""}
+    if others == {"1"}:
+        marks.discard("-1")  # the two classes -1 and 1
+    if not marks:
+        return marks
+    marked = np.array([word in marks for word in words])[codes]
+    listed = ",".join(f"'{mark}'" for mark in sorted(marks))
+    is_signed_scale = "-1" in marks and others == {"0", "1"} and not is_array
+    if is_signed_scale or not all(word.isdecimal() or word.lower() in ("true", "false") for word in others):
+        raise GraphwardError(
+            f"{where(int(marked.argmax()))}: the label {listed} could be a class or a missing label. Set "
+            f'"dataset.missing_labels=[{listed}]", or "dataset.missing_labels=[]" if it is a class.'
+        )
+    log.warning(
+        "%s: %s node(s) labelled %s count as unlabelled. dataset.missing_labels=[] makes that a class.",
+        where(int(marked.argmax())),
+        f"{marked.sum():,}",
+        listed,
+    )
+    return marks
+
+
+def _class_names(labels: set[str], is_array: bool) -> list[str]:
     if not labels or not all(_WHOLE_NUMBER.fullmatch(label) for label in labels):
         return sorted(labels)
     values = sorted(map(int, labels))
     # Small numbers are class numbers already. Others, such as years, would give a model thousands of outputs.
-    return list(map(str, range(values[-1] + 1) if values[0] >= 0 and values[-1] < 2 * len(values) else values))
+    are_class_numbers = (values[0] >= 0 if is_array else values[0] == 0) and values[-1] < 2 * len(values)
+    return list(map(str, range(values[-1] + 1) if are_class_numbers else values))
 
 
 def array_labels(labels: np.ndarray, num_nodes: int, path: Path, options: FileOptions) -> Classes:
@@ -72,8 +100,7 @@ def array_labels(labels: np.ndarray, num_nodes: int, path: Path, options: FileOp
         words = ["" if np.isnan(value) else f"{value:.0f}" for value in values]
     else:
         words = values.astype(str).tolist()
-    column = pc.take(words, codes)
-    return text_labels(column, lambda node: f"{path}, node {node}", options)
+    return text_labels(pc.take(words, codes), lambda node: f"{path}, node {node}", options, is_array=True)
 
 
 def text_split(table: TextTable, position: int) -> list[np.ndarray] | None:

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import scipy.sparse as sp
 
 from graphward.datasets.canonical import RawGraph, require_room
 from graphward.datasets.categories import array_labels
+from graphward.datasets.columns import Features, array_table, read_features
 from graphward.datasets.options import FileOptions
-from graphward.datasets.table import Column
+from graphward.datasets.table import Column, as_text
 from graphward.support.errors import GraphwardError
 
 
@@ -24,7 +24,8 @@ class FileContent:
     edge_columns: list[tuple[str, Column]] = field(default_factory=list)
     class_names: list[str] = field(default_factory=list)
     unknown_edges: int = 0
-    feature_names: list[str] = field(default_factory=list)
+    delimiter: str = ""  # of the table of edges
+    features: Features | None = None  # how `graph.features` came from named columns
 
 
 def from_arrays(path: Path, graph: RawGraph, edge_values: dict[str, np.ndarray], options: FileOptions) -> FileContent:
@@ -48,11 +49,14 @@ def from_arrays(path: Path, graph: RawGraph, edge_values: dict[str, np.ndarray],
     if graph.labels is not None:
         graph.labels, class_names = array_labels(graph.labels, graph.num_nodes, path, options)
     columns = [(name, as_text(values[known])) for name, values in edge_values.items()]
-    return FileContent(graph, as_text(np.arange(graph.num_nodes)), [path], columns, class_names, unknown_edges)
-
-
-def as_text(values: np.ndarray) -> Column:
-    return pa.chunked_array([values]).cast(pa.string())
+    content = FileContent(graph, as_text(np.arange(graph.num_nodes)), [path], columns, class_names, unknown_edges)
+    may_scale = options.like.get("encoders") if options.like else options.scale is not False
+    if may_scale and isinstance(graph.features, np.ndarray):
+        table = array_table(path, graph.features)
+        features = read_features(table, {name: position for position, name in enumerate(table.names)}, options)
+        if features and features.encoders:
+            content.features, graph.features = features, features.values
+    return content
 
 
 def _check_features(path: Path, graph: RawGraph) -> None:

@@ -1,44 +1,42 @@
-"""Delimited text as spreadsheets and other tools save it: finds the table in a file and reads it as text."""
+"""Delimited text as spreadsheets and other tools save it: finds where the table starts, and has Arrow read it.
+
+The sniffers of CSV libraries take a ragged row for the end of a title, and drop the rows above it without a word.
+"""
 
 import csv
-import io
 import logging
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from graphward.datasets.options import DELIMITERS, FileOptions
 from graphward.datasets.table import Column, TextTable, plain_name
 from graphward.support.errors import GraphwardError
 from graphward.support.files import reading
-from graphward.support.memory import require_memory
 
 log = logging.getLogger("graphward")
 
 HeaderTest = Callable[[list[str]], bool]
 
-_MEMORY_PER_FILE_BYTE = 8
 _MAX_TITLE_LINES = 10
 _HEAD_LINES = 500
-_BATCH_CELLS = 1_000_000
-_COMMENT = re.compile(r"#+( |[\r\n]*$)")
-_COMMENT_OR_PADDED_QUOTE = re.compile(rb'#(?<![^\r\n]#)#*[ \r\n]| "')
+_COMMENT = r"(?:#+|%+)(?: [^\n]*|(?=\r?$))"
+_QUOTED = r'"(?:[^"]++|"")*+"'
 
 
-def read_table(path: Path, options: FileOptions, is_header: HeaderTest | None = None) -> TextTable:
-    """Read a file's table. Unless `is_header` accepts a row's plain names, every row is data and no column is named."""
-    content = _utf8(path, options.encoding)
-    head = list(islice(_lines(content), _HEAD_LINES))
-    filled = [index for index, line in enumerate(head) if line.strip(' \t\r\n,;|"') and not _COMMENT.match(line)]
+def parse_table(path: Path, text: str, options: FileOptions, is_header: HeaderTest | None = None) -> TextTable:
+    """Unless `is_header` accepts a row's plain names, every row is data and no column is named."""
+    text, head, filled = _head(text)
     if not filled:
         raise GraphwardError(f"{path} holds no rows.")
-    delimiters = [DELIMITERS[options.delimiter]] if options.delimiter else list(DELIMITERS.values())
+    delimiters = _delimiters(options)
     header = _find_header(head, filled, delimiters, is_header) if is_header else None
     start, delimiter = header or _find_rows(path, head, filled, delimiters)
     if titles := [index for index in filled if index < start]:
@@ -46,8 +44,8 @@ def read_table(path: Path, options: FileOptions, is_header: HeaderTest | None = 
 
     names, height = _cells(head[start:], delimiter)
     body = start + height if header else start
-    offset = sum(len(line.encode()) for line in head[:body])
-    columns, lines = _parse(path, content[offset:], delimiter, len(names), body + 1)
+    tidied = _tidied(text[sum(map(len, head[:body])) :], delimiter, len(names))
+    columns, lines = _parse(path, tidied, delimiter, len(names), body + 1)
     table = TextTable(path, [""] * len(names), columns, lines, delimiter)
     table = table.keep(~table.rows_equal_to(table.names))
     if header:
@@ -58,6 +56,27 @@ def read_table(path: Path, options: FileOptions, is_header: HeaderTest | None = 
     return replace(table, names=names, columns=columns, had_empty_columns=len(used) < len(table.names))
 
 
+def header_in(text: str, options: FileOptions, is_header: HeaderTest) -> list[str]:
+    """The row of names that `is_header` accepts, if there is one."""
+    _, head, filled = _head(text)
+    header = _find_header(head, filled, _delimiters(options), is_header) if filled else None
+    return _cells(head[header[0] :], header[1])[0] if header else []
+
+
+def _head(text: str) -> tuple[str, list[str], list[int]]:
+    """The text without old Macs' line ends, its first lines, and which of those are neither empty nor comments."""
+    text = text.replace("\r", "\n") if "\n" not in text[:100_000].rstrip() and "\r\n" not in text else text
+    head = [line[0] for line in islice(re.finditer(r"[^\n]*\n|[^\n]+", text), _HEAD_LINES)]
+    filled = [
+        index for index, line in enumerate(head) if line.strip(' \t\r\n,;|"') and not re.match(_COMMENT, line.rstrip())
+    ]
+    return text, head, filled
+
+
+def _delimiters(options: FileOptions) -> list[str]:
+    return [DELIMITERS[options.delimiter]] if options.delimiter else list(DELIMITERS.values())
+
+
 def with_header(table: TextTable, names: list[str]) -> TextTable:
     """Name the columns, and drop the rows that repeat the names, as files joined end to end have."""
     return replace(table.keep(~table.rows_equal_to(names)), names=names)
@@ -65,26 +84,6 @@ def with_header(table: TextTable, names: list[str]) -> TextTable:
 
 def _has_text(column: Column) -> bool:
     return any(cell.as_py().strip() for cell in column)
-
-
-def _utf8(path: Path, encoding: str) -> bytes:
-    with reading(path, "a text file"):
-        size = path.stat().st_size
-        require_memory(_MEMORY_PER_FILE_BYTE * size, f"Reading {path}", "A .npz file needs far less.")
-        content = path.read_bytes()
-    way_out = "Save it as UTF-8, or set dataset.encoding (cp1252 and utf-16 are usual for Excel)."
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise GraphwardError(f"{path}, line {line}: not {error.encoding} text. {way_out}") from error
-    if "\0" in text:
-        raise GraphwardError(f"{path} holds NUL characters, so it is not plain text. {way_out}")
-    return text.encode()
-
-
-def _lines(content: bytes) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
 
 
 def _cells(lines: list[str], delimiter: str) -> tuple[list[str], int]:
@@ -145,60 +144,63 @@ def _find_rows(path: Path, head: list[str], filled: list[int], delimiters: list[
     raise GraphwardError(f"{path}: cannot tell what separates the cells. Set dataset.delimiter to {choices}.")
 
 
-def _parse(path: Path, body: bytes, delimiter: str, width: int, first_line: int) -> tuple[list[Column], np.ndarray]:
+def _tidied(body: str, delimiter: str, width: int) -> str:
+    """Without comments, and without the padding that CSV does not allow for. Quoted cells and line numbers stay."""
+    mark = re.escape(delimiter)
+    start, cell = rf"(?<![^{mark}\n])", rf"(?:{_QUOTED}|[^{mark}\r\n]*+)"
+    # Each rule: quick signs that it is needed, and a pattern of which only the group stays.
+    rules = [
+        (("#", "%"), rf"(?<![^\n]){_COMMENT}|{start}( *{_QUOTED})"),
+        ((' "',) if delimiter != " " else (), rf"{start} *({_QUOTED})"),
+        (("  ", "\n ") if delimiter == " " else (), rf"{start}(?: +|({_QUOTED}))"),
+        (
+            (f"{delimiter}\n", f"{delimiter}\r", f"{delimiter} \n", f"{delimiter} \r"),
+            rf"(?<![^\n])((?:{cell}{mark}){{{width - 1}}}{cell})(?:{mark} *)*(?=\r?$)",
+        ),
+    ]
+    body = (body.lstrip(" ") if delimiter == " " else body).removesuffix("\n") + "\n"
+    for signs, pattern in rules:
+        if any(sign in body for sign in signs):
+            body = re.sub(pattern, lambda found: found[1] or "", body, flags=re.MULTILINE)
+    return body
+
+
+def _parse(path: Path, body: str, delimiter: str, width: int, first_line: int) -> tuple[list[Column], np.ndarray]:
     """The columns, and the line on which each row starts."""
-    if (columns := _parse_regular(body, delimiter, width)) is not None:
-        return columns, np.arange(len(columns[0])) + first_line
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    lines = [np.empty(0, np.int64)]
-    rows = _rows(path, body, delimiter, width, first_line)
-    while batch := list(islice(rows, _BATCH_CELLS // width + 1)):
-        lines.append(np.array([line for line, _ in batch]))
-        for position, chunk in enumerate(chunks):
-            chunk.append(pa.array([row[position] for _, row in batch], pa.string()))
-    return [pa.chunked_array(chunk, pa.string()) for chunk in chunks], np.concatenate(lines)
+    names, skipped = [str(position) for position in range(width)], list[pyarrow.csv.InvalidRow]()
 
+    def skip(row: pyarrow.csv.InvalidRow) -> str:
+        skipped.append(row)
+        return "skip"
 
-def _parse_regular(body: bytes, delimiter: str, width: int) -> list[Column] | None:
-    """Arrow's fast reader, for a table of one full row to a line. It is lax about quotes, and gives no line numbers."""
-    if body.count(b'"') % 2 or ((b"#" in body or b'"' in body) and _COMMENT_OR_PADDED_QUOTE.search(body)):
-        return None
-    if delimiter == " " and (b"  " in body or b"\n " in body or body.startswith(b" ")):
-        return None
-    names = [str(position) for position in range(width)]
-    try:
+    with reading(path, "a table of text"):
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(body),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 24),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=True),
+            pa.BufferReader(body.encode()),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 24, use_threads=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=True, invalid_row_handler=skip
+            ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
-    except pa.ArrowInvalid:
-        return None
-    return table.columns if len(table) == body.count(b"\n") + (not body.endswith(b"\n")) else None
+    heights = np.ones(len(table) + len(skipped), np.int64)
+    read = np.delete(np.arange(len(heights)), [row.number - 1 for row in skipped])
+    if '"' in body and (len(heights) != body.count("\n") or body.count('"') % 2):
+        _require_closed_quotes(path, body, delimiter, first_line)
+        heights[read] += sum(np.asarray(pc.count_substring(column, "\n")) for column in table.columns)
+    lines = first_line + heights.cumsum() - heights
+    for row in skipped:
+        if row.text.strip(f' \t"{delimiter}'):
+            raise GraphwardError(
+                f"{path}, line {lines[row.number - 1]}: {row.actual_columns} cell(s), where the first row has {width}. "
+                f"Complete or remove the row, and quote any cell that holds {delimiter!r}."
+            )
+    return table.columns, lines[read]
 
 
-def _rows(path: Path, body: bytes, delimiter: str, width: int, first_line: int) -> Iterator[tuple[int, list[str]]]:
-    """The standard library's strict reader, for comments, cells of several lines, and errors with their line."""
-    between_rows = True
-
-    def uncommented() -> Iterator[str]:
-        nonlocal between_rows
-        for text in _lines(body):
-            is_comment, between_rows = between_rows and _COMMENT.match(text), False
-            yield "\n" if is_comment else text
-
-    reader = csv.reader(uncommented(), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = first_line
-    try:
-        for row in reader:
-            if len(row) >= width and not "".join(row[width:]).strip():
-                yield line, row
-            elif "".join(row).strip():
-                raise GraphwardError(
-                    f"{path}, line {line}: {len(row)} cell(s), where the first row has {width}. "
-                    f"Complete or remove the row, and quote any cell that holds {delimiter!r}."
-                )
-            line, between_rows = first_line + reader.line_num, True
-    except csv.Error as error:
-        raise GraphwardError(f"{path}, line {line}: a quote is misplaced or never closed ({error}).") from error
+def _require_closed_quotes(path: Path, body: str, delimiter: str, first_line: int) -> None:
+    """Arrow would take all the rows after a stray quote for one cell."""
+    inside = rf"[^{re.escape(delimiter)}\r\n]"
+    sound = re.match(rf'(?:[^"]++|(?<={inside})"|{_QUOTED}(?!{inside}))*+', body)
+    if sound and sound.end() < len(body):
+        line = first_line + body.count("\n", 0, sound.end())
+        raise GraphwardError(f"{path}, line {line}: a quote is misplaced or never closed.")

@@ -3,7 +3,9 @@
 import csv
 import io
 import logging
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +17,10 @@ import torch
 from torch import Tensor
 
 from graphward.datasets.files import SourceGraph
+from graphward.datasets.finding import EDGE_STEMS, files_in
 from graphward.datasets.table import Column, plain_name
-from graphward.graph.edges import locate, pair_keys, undirected_pairs
+from graphward.datasets.table_files import TABLE_SUFFIXES
+from graphward.graph.edges import locate, pair_keys, undirected_pairs, unordered_edges
 from graphward.support.errors import GraphwardError
 from graphward.support.files import atomic_write
 from graphward.support.folders import PathLike
@@ -32,20 +36,33 @@ _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 def check_output(folder: PathLike, source: SourceGraph, overwrite: bool = False) -> None:
     """Refuse a folder in which writing would replace the input, or an earlier output unless `overwrite` is set."""
-    for path in (Path(folder) / name for name in (EDGES, SCORES, SPREADSHEET_SCORES)):
-        if path.exists() and any(path.samefile(given) for given in source.paths if given.exists()):
+    folder, inputs = Path(folder), [path for path in source.paths if path.exists()]
+    for path in (folder / name for name in (EDGES, SCORES, SPREADSHEET_SCORES)):
+        if path.exists() and any(path.samefile(given) for given in inputs):
             raise GraphwardError(f"{path} is the input. Choose another folder for out.")
         if path.exists() and not overwrite:
             raise GraphwardError(f"{path} already exists. Choose another folder for out, or set overwrite=true.")
+    # The folder would load as another graph from then on, or not at all.
+    if folder.is_dir() and (
+        [path for path in files_in(folder, TABLE_SUFFIXES, EDGE_STEMS) if path.name != EDGES]
+        or (len(inputs) > 1 and folder.samefile(inputs[0].parent))
+    ):
+        raise GraphwardError(f"{folder} holds a graph's edges already. Choose another folder for out.")
 
 
 def write_purified(
-    folder: PathLike, source: SourceGraph, purified: Tensor, scores: Tensor, overwrite: bool = False
+    folder: PathLike,
+    source: SourceGraph,
+    purified: Tensor,
+    scores: Tensor,
+    overwrite: bool = False,
+    then: Callable[[Path], None] = lambda _: None,
 ) -> list[Path]:
     """Write edges.csv and scores.csv, and return the paths written.
 
     `purified` holds the edges that the defense leaves, as pairs or in both directions. `scores` has one value for
-    each of `pairs_of(source.data)`; low is suspect.
+    each of `pairs_of(source.data)`; low is suspect. `then` may add files to the folder that it is given.
+    If anything fails, the earlier output stays whole.
     """
     check_output(folder, source, overwrite)
     folder, num_nodes = Path(folder), source.data.num_nodes
@@ -59,7 +76,9 @@ def write_purified(
     removed[position[position >= 0].numpy()] = False
 
     ids = _arrow(source.ids)
-    surviving, added = np.sort(rows.numpy()[~removed]), purified[:, position < 0]
+    pair = torch.from_numpy(np.append(removed, False))[locate(ends, source.edge_nodes, num_nodes)]  # a loop is -1
+    surviving, added = np.flatnonzero(~pair.numpy()), purified[:, position < 0]
+    added = unordered_edges(added) if source.is_directed else added
     values = scores.detach().cpu().numpy()
     order = np.lexsort((~removed, values))
     ranked, verdicts = (
@@ -67,19 +86,36 @@ def write_purified(
         [("score", pa.array(values[order])), ("removed", pa.array(removed[order]))],
     )
     quoted = _any_match(ids, _NEEDS_QUOTES)
-    paths = [folder / EDGES, folder / SCORES]
-    try:
-        _write_edges(folder / EDGES, source, ids, surviving, added, quoted)
-        _write(folder / SCORES, [*_id_columns(ids, ranked), *verdicts], quoted)
-        if _has_formula(ids):
-            paths.append(folder / SPREADSHEET_SCORES)
-            _write(paths[-1], [*_id_columns(pc.binary_join_element_wise("'", ids, ""), ranked), *verdicts], quoted)
+    paths = [folder / name for name in (EDGES, SCORES, SPREADSHEET_SCORES)[: 2 + _has_formula(ids)]]
+    with _all_or_nothing(folder, SPREADSHEET_SCORES) as draft:
+        _write_edges(draft / EDGES, source, ids, surviving, added, quoted)
+        _write(draft / SCORES, [*_id_columns(ids, ranked), *verdicts], quoted)
+        if len(paths) > 2:
+            escaped = _id_columns(pc.binary_join_element_wise("'", ids, ""), ranked)
+            _write(draft / SPREADSHEET_SCORES, [*escaped, *verdicts], quoted)
             log.warning("A spreadsheet would run some ids as formulas. To view the scores in one, open %s.", paths[-1])
-        else:
-            (folder / SPREADSHEET_SCORES).unlink(missing_ok=True)
-    except OSError as error:
-        raise GraphwardError(f"Cannot write to {folder} ({error.strerror}). Choose another folder for out.") from error
+        then(draft)
     return paths
+
+
+@contextmanager
+def _all_or_nothing(folder: Path, *outdated: str) -> Iterator[Path]:
+    """A folder to write in. Its files then move to `folder` together, and the `outdated` ones go."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial", dir=folder) as scratch, ExitStack() as undo:
+            new, old = Path(scratch, "new"), Path(scratch, "old")
+            new.mkdir()
+            old.mkdir()
+            yield new
+            names = sorted(path.name for path in new.iterdir())
+            moves = [(folder / name, old / name) for name in {*names, *outdated} if (folder / name).is_file()]
+            for origin, destination in moves + [(new / name, folder / name) for name in names]:
+                origin.replace(destination)
+                undo.callback(destination.replace, origin)
+            undo.pop_all()
+    except OSError as error:
+        raise GraphwardError(f"Cannot write to {folder} ({error.strerror}). Nothing there has changed.") from error
 
 
 def write_table(path: Path, table: pd.DataFrame) -> list[Path]:
@@ -95,13 +131,11 @@ def write_table(path: Path, table: pd.DataFrame) -> list[Path]:
         name: pc.binary_join_element_wise("'", cells, "") for name, cells in texts.items() if _has_formula(cells)
     }
     twin = path.with_stem(f"{path.stem}_for_spreadsheets")
-    try:
-        _write(path, columns, quoted)
+    with _all_or_nothing(path.parent, twin.name) as draft:
+        _write(draft / path.name, columns, quoted)
         if escaped:
-            _write(twin, [(name, escaped.get(name, cells)) for name, cells in columns], quoted)
+            _write(draft / twin.name, [(name, escaped.get(name, cells)) for name, cells in columns], quoted)
             log.warning("A spreadsheet would run some cells of %s as formulas. In one, open %s.", path.name, twin.name)
-    except OSError as error:
-        raise GraphwardError(f"Cannot write {path} ({error.strerror}).") from error
     return [path, twin] if escaped else [path]
 
 
@@ -120,7 +154,9 @@ def _write_edges(path: Path, source: SourceGraph, ids: Column, rows: np.ndarray,
         cells = _arrow(values).take(rows)
         quoted = quoted or _any_match(cells, _NEEDS_QUOTES)
         if _has_formula(cells):
-            log.warning("A spreadsheet would run some cells of column %r as formulas. Import %s as text.", name, path)
+            log.warning(
+                "A spreadsheet would run some cells of column %r as formulas. Import %s as text.", name, path.name
+            )
         columns.append((_unused(str(name), columns), pa.chunked_array([*cells.chunks, blanks])))
     if len(blanks):
         columns.append((_unused("added", columns), pa.array(np.arange(len(rows) + len(blanks)) >= len(rows))))

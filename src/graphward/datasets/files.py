@@ -13,26 +13,32 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from graphward.datasets.canonical import canonical, renumber
-from graphward.datasets.content import FileContent, as_text, from_arrays
-from graphward.datasets.graphml import read_graphml
+from graphward.datasets.content import FileContent, from_arrays
+from graphward.datasets.finding import EDGE_STEMS, NODE_STEMS, files_in, note_neighbours, only, tables_in
+from graphward.datasets.graph_formats import GRAPH_SUFFIXES, read_graph_format
+from graphward.datasets.matlab import read_matlab
 from graphward.datasets.npz import read_npz
-from graphward.datasets.options import FileOptions
+from graphward.datasets.options import LABEL_SETTINGS, FileOptions
 from graphward.datasets.pyg import read_pyg
+from graphward.datasets.schema import schema_of
+from graphward.datasets.table import as_text
+from graphward.datasets.table_files import TABLE_SUFFIXES, sheet_names, stem_of, suffix_of
 from graphward.datasets.text_formats import read_edge_list, read_linqs
+from graphward.datasets.weights import set_directions_and_weights
 from graphward.graph.edges import pairs_of
 from graphward.support.errors import GraphwardError, check_flag
-from graphward.support.files import reading
 from graphward.support.folders import PathLike
 
 log = logging.getLogger("graphward")
 
-_TABLES = (".csv", ".tsv", ".txt")
-_LINQS = (".cites", ".content")
-_FORMATS = "edges.csv (with or without nodes.csv), a .cites and a .content file, or a .npz, .pt or .graphml file"
+_FORMATS = (
+    "a folder with edges.csv or LINQS text; a table of edges as text, Parquet or xlsx; "
+    "or a .graphml, .gml, .gexf, .adjlist, .npz, .mat or .pt file"
+)
 _NOTICES = {
     "unknown_edges": (logging.WARNING, "dropped %s edge(s) that name unknown nodes"),
-    "loops": (logging.WARNING, "dropped %s self-loop(s)"),
-    "duplicates": (logging.WARNING, "merged %s duplicate edge(s), keeping the first row of each"),
+    "loops": (logging.INFO, "models will not see %s self-loop(s)"),
+    "duplicates": (logging.INFO, "%s duplicate edge(s) count as the edge that they repeat"),
     "one_way": (logging.INFO, "made %s one-way edge(s) undirected"),
     "nodes_dropped": (logging.WARNING, "dropped %s node(s) outside the largest component"),
 }
@@ -54,6 +60,10 @@ class SourceGraph:
     cleanups: dict[str, int] = field(default_factory=dict)
     paths: list[Path] = field(default_factory=list)
 
+    @property
+    def is_directed(self) -> bool:
+        return bool(self.data.get("schema", {}).get("reader", {}).get("directed"))
+
     @classmethod
     def of(cls, data: Data) -> "SourceGraph":
         """For a named or generated graph, whose ids are its node numbers."""
@@ -61,25 +71,42 @@ class SourceGraph:
         return cls(data, _index(as_text(np.arange(data.num_nodes))), pd.DataFrame(index=range(pairs.shape[1])), pairs)
 
 
-def load_file(path: PathLike, largest_component: bool = False, root: PathLike | None = None, **options: Any) -> Data:
+def load_file(
+    path: PathLike | None = None, largest_component: bool = False, root: PathLike | None = None, **options: Any
+) -> Data:
     """The graph alone; see `read_graph`."""
     return read_graph(path, largest_component, root, **options).data
 
 
 def read_graph(
-    path: PathLike, largest_component: bool = False, root: PathLike | None = None, **options: Any
+    path: PathLike | None = None,
+    largest_component: bool = False,
+    root: PathLike | None = None,
+    *,
+    edges: PathLike | None = None,
+    nodes_file: PathLike | None = None,
+    like: Any = None,
+    **options: Any,
 ) -> SourceGraph:
-    """Read a file or folder. `options` are the fields of `FileOptions`; `root`, a key of every dataset, is unused."""
+    """Read a file or folder, or the tables `edges` and `nodes_file`.
+
+    Args:
+        root: A key of every dataset, unused here.
+        like: A fitted classifier. The files are read as those were that it was trained on.
+        options: The fields of `FileOptions`.
+    """
     check_flag("dataset.largest_component", largest_component)
-    path = Path(str(path)).expanduser()
-    content = _read(path, checked := FileOptions.checked(options))
+    checked = FileOptions.checked(options | ({} if like is None else {"like": like.encoding.schema}))
+    content = _read(
+        *(None if each is None else Path(str(each)).expanduser() for each in (path, edges, nodes_file)), options=checked
+    )
     graph = content.graph
     data, nodes = canonical(graph, "file", largest_component)
     if data.num_edges == 0:
         raise GraphwardError(f"{content.paths[0]} holds no edge between two different nodes.")
 
-    if content.feature_names or content.class_names:
-        data.schema = _schema(content, checked)
+    if content.class_names or graph.features is not None or checked.directed:
+        data.schema = schema_of(content.features, content.class_names, nodes, checked)
 
     edge_nodes = renumber(torch.from_numpy(graph.edges), nodes, graph.num_nodes)
     inside = (edge_nodes >= 0).all(0)
@@ -91,61 +118,77 @@ def read_graph(
 
     cleanups = _count_cleanups(edge_nodes, data)
     cleanups |= {"unknown_edges": content.unknown_edges, "nodes_dropped": graph.num_nodes - data.num_nodes}
-    _announce(path, data, cleanups)
+    set_directions_and_weights(data, edge_nodes, content, inside, checked)
+    cleanups["one_way"] *= not (checked.directed or checked.remembered("directed"))
+    _announce(content.paths[0], data, cleanups)
     ids = _index(content.ids.take(nodes.numpy()))
     return SourceGraph(data, ids, edge_table, edge_nodes, content.class_names, cleanups, content.paths)
-
-
-def _schema(content: FileContent, options: FileOptions) -> dict[str, Any]:
-    """What a classifier must remember to read later files alike, and to answer in the user's own terms."""
-    reader = {key: value for key in ("fill_missing", "decimal") if (value := getattr(options, key)) is not None}
-    return {"features": content.feature_names or None, "classes": content.class_names or None, "reader": reader}
 
 
 def _index(column: pa.ChunkedArray) -> pd.Index:
     return pd.Index(pd.arrays.ArrowExtensionArray(column))
 
 
-def _read(path: Path, options: FileOptions) -> FileContent:
-    if not path.exists():
+def _read(path: Path | None, edges: Path | None, nodes: Path | None, *, options: FileOptions) -> FileContent:
+    if path is not None and not path.exists():
         raise GraphwardError(f"dataset.path: {path} does not exist. It should name {_FORMATS}.")
-    suffix = path.suffix.lower()
-    if path.is_dir():
-        return _read_folder(path, options)
-    if suffix == ".npz":
-        options.refuse_all_but(["drop_unknown", "missing_labels"], path)
-        graph, weights = read_npz(path)
+    if edges is not None or nodes is not None:
+        return _read_named_tables(path, edges, nodes, options)
+    if path is None:
+        raise GraphwardError(f"Set dataset.path to {_FORMATS}. Or set dataset.edges and dataset.nodes_file.")
+    suffix = suffix_of(path)
+    if path.is_dir() or (suffix in TABLE_SUFFIXES and stem_of(path) in NODE_STEMS):
+        return _read_folder(path if path.is_dir() else path.parent, options)
+    if suffix in (".npz", ".mat"):
+        options.refuse_all_but([*LABEL_SETTINGS, *(["split_column"] if suffix == ".npz" else [])], path)
+        graph, weights = read_npz(path, options.split_column) if suffix == ".npz" else read_matlab(path)
         return from_arrays(path, graph, {"weight": weights} if (weights != 1).any() else {}, options)
     if suffix in (".pt", ".pth"):
         return read_pyg(path, options)
-    if suffix in (".graphml", ".xml"):
-        return read_graphml(path, options)
-    if suffix in _LINQS:
+    if suffix in GRAPH_SUFFIXES:
+        return read_graph_format(path, options)
+    if suffix in (".cites", ".content"):
         return read_linqs(path.with_suffix(".cites"), path.with_suffix(".content"), options)
-    if suffix in _TABLES and path.stem.lower() == "nodes":
-        return _read_folder(path.parent, options)
-    if suffix in (*_TABLES, ".edges", ".edgelist"):
-        nodes = _only_file(path.parent, "nodes", _TABLES) if path.stem.lower() == "edges" else None
-        return read_edge_list(path, nodes, options)
+    sheets = {name.strip().lower(): name for name in sheet_names(path)} if suffix == ".xlsx" else {}
+    if sheets.keys() >= {"edges", "nodes"}:
+        return read_edge_list(path, path, options, (sheets["edges"], sheets["nodes"]))
+    if suffix in TABLE_SUFFIXES and stem_of(path) in EDGE_STEMS and (tables := tables_in(path.parent, options, path)):
+        return read_edge_list(*tables, options)
+    if suffix in (*TABLE_SUFFIXES, ".edges", ".edgelist"):
+        return _read_named_tables(None, path, None, options)
     raise GraphwardError(f"dataset.path: cannot read {path}. It should name {_FORMATS}.")
 
 
+def _read_named_tables(path: Path | None, edges: Path | None, nodes: Path | None, options: FileOptions) -> FileContent:
+    """Where `path` is a folder, the names may be those of files in it."""
+    if path is not None and not path.is_dir():
+        if edges is not None:
+            raise GraphwardError("dataset.path and dataset.edges both name a file. Leave one out.")
+        path, edges = None, path
+    edges, nodes = (path / each if path and each and (path / each).exists() else each for each in (edges, nodes))
+    edges = edges or (path and only(files_in(path, TABLE_SUFFIXES, EDGE_STEMS)))
+    nodes = nodes or (path and only(files_in(path, TABLE_SUFFIXES, NODE_STEMS)))
+    if edges is None:
+        raise GraphwardError("dataset.nodes_file needs dataset.edges, the table of edges.")
+    content = read_edge_list(edges, nodes, options)
+    if nodes is None:
+        note_neighbours(edges)
+    return content
+
+
 def _read_folder(folder: Path, options: FileOptions) -> FileContent:
-    if edges := _only_file(folder, "edges", _TABLES):
-        return read_edge_list(edges, _only_file(folder, "nodes", _TABLES), options)
-    if cites := _only_file(folder, None, (".cites",)):
-        content = _only_file(folder, cites.stem.lower(), (".content",)) or cites.with_suffix(".content")
+    cites = None if files_in(folder, TABLE_SUFFIXES, EDGE_STEMS) else only(files_in(folder, (".cites",)))
+    if cites is not None:
+        content = only(files_in(folder, (".content",), (stem_of(cites),))) or cites.with_suffix(".content")
         return read_linqs(cites, content, options)
-    raise GraphwardError(f"{folder} has no edges.csv, edges.tsv or *.cites. dataset.path should name {_FORMATS}.")
-
-
-def _only_file(folder: Path, stem: str | None, suffixes: tuple[str, ...]) -> Path | None:
-    with reading(folder, "a readable folder"):
-        paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    found = [path for path in paths if path.suffix.lower() in suffixes and stem in (None, path.stem.lower())]
-    if len(found) > 1:
-        raise GraphwardError(f"{folder} holds both {found[0].name} and {found[1].name}. Move one of them away.")
-    return found[0] if found else None
+    if tables := tables_in(folder, options):
+        return read_edge_list(*tables, options)
+    if whole := only(files_in(folder, (*GRAPH_SUFFIXES, ".npz", ".mat", ".pt"))):
+        return _read(whole, None, None, options=options)
+    raise GraphwardError(
+        f"{folder} has no edges.csv, and no other table whose ends are known. Set dataset.source_column and "
+        "dataset.target_column, or name the files with dataset.edges and dataset.nodes_file."
+    )
 
 
 def _count_cleanups(edge_nodes: Tensor, data: Data) -> dict[str, int]:

@@ -13,7 +13,7 @@ from graphward.support.folders import PathLike
 
 
 def load(
-    name_or_path: PathLike,
+    name_or_path: PathLike | None = None,
     *,
     split: PathLike | None = "auto",
     split_seed: int = splits.DEFAULT_SEED,
@@ -23,9 +23,9 @@ def load(
 ) -> Data:
     """Load a named graph, "synthetic", or a file or folder of your own, undirected and without loops.
 
-    `split` is "auto", "random", "inductive", "prognn", the path of a JSON file, or None for what the source holds.
+    `split` is "auto", "random", "inductive", "prognn", the path of a saved split, or None for what the source holds.
     `largest_component` defaults to true for the named graphs alone. `root` is the data folder. `options` go to
-    the generator or to the file reader.
+    the generator or to the file reader, which also takes `edges` and `nodes_file` in place of a path.
     """
     if largest_component is not None:
         options["largest_component"] = largest_component
@@ -33,7 +33,7 @@ def load(
         data = generate(**options)
     elif isinstance(name_or_path, str) and name_or_path in NAMES:
         data = load_named(name_or_path, root=root, **options)
-    elif Path(name_or_path).expanduser().exists():
+    elif name_or_path is None or Path(name_or_path).expanduser().exists():
         from graphward.datasets.files import load_file  # brings in pandas and pyarrow
 
         data = load_file(name_or_path, **options)
@@ -53,9 +53,9 @@ def _split(data: Data, split: PathLike, seed: int, root: PathLike | None) -> Dat
         return splits.random_split(data, seed)
     if split == "inductive":
         return splits.inductive_split(data, seed)
-    if split != "prognn" and not Path(split).expanduser().is_file():
+    if split != "prognn" and not Path(split).expanduser().exists():
         raise GraphwardError(
-            f"split must be auto, random, inductive, prognn or the path of a JSON file, not {split!r}."
+            f"split must be auto, random, inductive, prognn or the path of a saved split, not {split!r}."
         )
     if seed != splits.DEFAULT_SEED:
         raise GraphwardError(f"split_seed has no effect on the fixed split {split}. Use split='random'.")

@@ -11,7 +11,7 @@ from graphward.datasets.download import fetch
 from graphward.datasets.large import read_arxiv, read_reddit
 from graphward.datasets.npz import read_npz
 from graphward.datasets.planetoid import read_pubmed
-from graphward.support.errors import check_choice, check_flag
+from graphward.support.errors import GraphwardError, check_choice, check_count, check_flag
 from graphward.support.folders import PathLike
 
 
@@ -32,14 +32,34 @@ _READERS: dict[str, Callable[[PathLike | None], RawGraph]] = {
     "arxiv": read_arxiv,
     "reddit": read_reddit,
 }
-NAMES = tuple(_READERS)
+# Platonov et al.'s graphs, each with ten official splits.
+_HETEROPHILOUS = {
+    "chameleon": "chameleon_filtered",
+    "squirrel": "squirrel_filtered",
+    "actor": "actor",
+    "minesweeper": "minesweeper",
+    "tolokers": "tolokers",
+}
+NAMES = (*_READERS, *_HETEROPHILOUS)
 
 
-def load_named(name: str, root: PathLike | None = None, largest_component: bool = True) -> Data:
-    """A benchmark graph, downloaded if need be. It has masks only if it comes with an official split."""
-    read = _READERS[check_choice("dataset.name", name, NAMES)]
+def load_named(
+    name: str, root: PathLike | None = None, largest_component: bool = True, split_column: int | None = None
+) -> Data:
+    """A benchmark graph, downloaded if need be. It has masks only if it comes with an official split.
+
+    `split_column` chooses among several official splits; by default the first.
+    """
+    check_choice("dataset.name", name, NAMES)
     check_flag("dataset.largest_component", largest_component)  # before a download, not after it
-    data, _ = canonical(read(root), name, largest_component)
+    if name in _HETEROPHILOUS:
+        column = check_count("dataset.split_column", split_column or 0)
+        raw = read_npz(fetch(f"heterophilous/{_HETEROPHILOUS[name]}.npz", root), column)[0]
+    elif split_column is None:
+        raw = _READERS[name](root)
+    else:
+        raise GraphwardError(f"dataset.split_column applies to {', '.join(_HETEROPHILOUS)}, and not to {name}.")
+    data, _ = canonical(raw, name, largest_component)
     if data.x is None:
         data.x = torch.eye(data.num_nodes)  # Polblogs, as in the papers
     return data

@@ -2,23 +2,32 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from graphward.support.errors import GraphwardError, check_choice, check_count, check_flag, check_number
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
+_CHOICES = {
+    "delimiter": tuple(DELIMITERS),
+    "decimal": ("point", "comma"),
+    "dates": ("day_first", "month_first"),
+    "label_case": ("ignore", "exact"),
+}
 
-# The settings that apply to a table of nodes, and to delimited text.
+# The settings that apply to any format, to a table of nodes, and to delimited text.
+_COMMON_SETTINGS = ("drop_unknown", "directed", "weight_column", "scale", "like")
+LABEL_SETTINGS = ("missing_labels", "label_case")
 NODE_SETTINGS = (
-    "drop_unknown",
+    *LABEL_SETTINGS,
     "label_column",
     "feature_columns",
     "ignore_columns",
-    "missing_labels",
+    "category_columns",
     "fill_missing",
     "decimal",
+    "dates",
 )
 TEXT_SETTINGS = ("delimiter", "encoding")
 
@@ -38,22 +47,45 @@ class FileOptions:
     delimiter: str | None = None
     decimal: str | None = None
     encoding: str = "utf-8-sig"
+    source_column: str | None = None
+    target_column: str | None = None
+    id_column: str | None = None
+    weight_column: str | None = None
+    directed: bool = False
+    category_columns: Sequence[Any] = ()
+    scale: bool | None = None
+    dates: str | None = None
+    label_case: str | None = None
+    like: dict[str, Any] = field(default_factory=dict)  # the schema of an earlier graph, to read this one alike
 
     @classmethod
     def checked(cls, given: dict[str, Any]) -> "FileOptions":
         for key in given:
-            check_choice("A setting of dataset=file", key, [field.name for field in fields(cls)])
+            check_choice("A setting of dataset=file", key, [each.name for each in fields(cls)])
         return cls(**given)
 
     def refuse_all_but(self, usable: Sequence[str], path: Path) -> None:
         """A setting that a format has no use for is refused, since ignoring it would mislead."""
         for key, default in vars(FileOptions()).items():
-            if key not in usable and getattr(self, key) != default:
+            if key not in (*usable, *_COMMON_SETTINGS) and getattr(self, key) != default:
                 raise GraphwardError(f"dataset.{key} does not apply to {path}. Leave it out.")
+
+    def remembered(self, key: str) -> Any:
+        """A setting as it was for the earlier graph."""
+        return self.like.get("reader", {}).get(key)
+
+    def setting(self, key: str) -> Any:
+        """As it is given, or else as it was for the earlier graph."""
+        return self.remembered(key) if getattr(self, key) is None else getattr(self, key)
 
     def __post_init__(self) -> None:
         check_flag("dataset.drop_unknown", self.drop_unknown)
-        self.label_column = None if self.label_column is None else str(self.label_column)
+        check_flag("dataset.directed", self.directed)
+        for key in ("label_column", "source_column", "target_column", "id_column", "weight_column"):
+            setattr(self, key, None if getattr(self, key) is None else str(getattr(self, key)))
+        if (self.source_column is None) != (self.target_column is None):
+            raise GraphwardError("Give both dataset.source_column and dataset.target_column, or neither.")
+        self.category_columns = _words("dataset.category_columns", self.category_columns)
         if self.feature_columns is not None:
             self.feature_columns = _words("dataset.feature_columns", self.feature_columns)
         self.ignore_columns = _words("dataset.ignore_columns", self.ignore_columns)
@@ -63,12 +95,12 @@ class FileOptions:
             check_number("dataset.fill_missing", self.fill_missing, -math.inf, ends="()")
         if self.split_column is not None:
             check_count("dataset.split_column", self.split_column)
-        if self.header is not None:
-            check_flag("dataset.header", self.header)
-        if self.delimiter is not None:
-            check_choice("dataset.delimiter", self.delimiter, DELIMITERS)
-        if self.decimal is not None:
-            check_choice("dataset.decimal", self.decimal, ("point", "comma"))
+        for key in ("header", "scale"):
+            if getattr(self, key) is not None:
+                check_flag(f"dataset.{key}", getattr(self, key))
+        for key, choices in _CHOICES.items():
+            if getattr(self, key) is not None:
+                check_choice(f"dataset.{key}", getattr(self, key), choices)
         try:
             "".encode(self.encoding)
         except (LookupError, TypeError) as error:

@@ -1,6 +1,6 @@
 """A PyG `Data` saved by `torch.save`, loaded without running code from the file."""
 
-import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,22 +9,19 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
-from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
-from torch_geometric.data.storage import GlobalStorage
 
-from graphward.datasets.canonical import MASKS, RawGraph
+from graphward.datasets.canonical import MASKS, RawGraph, one_split
 from graphward.datasets.content import FileContent, from_arrays
-from graphward.datasets.options import FileOptions
+from graphward.datasets.options import LABEL_SETTINGS, FileOptions
 from graphward.graph.edges import edge_attributes
 from graphward.support.errors import GraphwardError
 from graphward.support.files import reading
 from graphward.support.torch_files import load_safely
 
-log = logging.getLogger("graphward")
-
 
 def read_pyg(path: Path, options: FileOptions) -> FileContent:
-    options.refuse_all_but(["drop_unknown", "missing_labels", "split_column"], path)
+    """Its features were prepared for a model, and are rescaled only on request."""
+    options.refuse_all_but([*LABEL_SETTINGS, "split_column"], path)
     with reading(path, "a PyG Data saved by torch.save"):
         data = _load(path)
         edges = data.get("edge_index")
@@ -35,14 +32,11 @@ def read_pyg(path: Path, options: FileOptions) -> FileContent:
             data.num_nodes = int(edges.max()) + 1 if labels is None else len(labels)
         masks = _masks(path, data, options.split_column)
         graph = RawGraph(int(data.num_nodes), _array(edges.long()), features, labels, masks)
-        return from_arrays(path, graph, _edge_values(data), options)
+        return from_arrays(path, graph, _edge_values(data), replace(options, scale=bool(options.scale)))
 
 
 def _load(path: Path) -> Data:
-    # Leaving safe_globals withdraws its classes, so those that were allowed before must not be among them.
-    allowed = {Data, DataEdgeAttr, DataTensorAttr, GlobalStorage} - set(torch.serialization.get_safe_globals())
-    with torch.serialization.safe_globals(list(allowed)), torch.sparse.check_sparse_tensor_invariants():
-        loaded = load_safely(path, "Save a plain torch_geometric.data.Data whose values are tensors.")
+    loaded = load_safely(path, "Save a plain torch_geometric.data.Data whose values are tensors.")
     if isinstance(loaded, dict):
         loaded = Data.from_dict(loaded)
     if not isinstance(loaded, Data):
@@ -63,20 +57,8 @@ def _array(values: Any) -> Any:
 def _masks(path: Path, data: Data, column: int | None) -> list[np.ndarray] | None:
     if all(data.get(key) is None for key in MASKS):
         return None
-    masks = []
-    for key in MASKS:
-        mask = np.zeros(data.num_nodes, bool) if data.get(key) is None else _array(data[key])
-        if mask.ndim not in (1, 2) or len(mask) != data.num_nodes or not np.isin(mask, (0, 1)).all():
-            raise GraphwardError(f"{path}: {key} must hold true or false for each of {data.num_nodes:,} nodes.")
-        masks.append(mask.reshape(len(mask), -1).astype(bool))
-    count = max(mask.shape[1] for mask in masks)
-    if column is None and count > 1:
-        log.warning("%s holds %d splits, and none is used. dataset.split_column=0 takes the first.", path, count)
-        return None
-    if (column or 0) >= count:
-        raise GraphwardError(f"dataset.split_column must be below {count}, the number of splits in {path}.")
-    # A single column, such as the test nodes of WikiCS, belongs to every split.
-    return [mask[:, column if mask.shape[1] > 1 else 0] for mask in masks]
+    masks = [np.zeros(data.num_nodes, bool) if data.get(key) is None else _array(data[key]) for key in MASKS]
+    return one_split(path, masks, data.num_nodes, column)
 
 
 def _edge_values(data: Data) -> dict[str, np.ndarray]:

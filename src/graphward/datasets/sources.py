@@ -22,6 +22,9 @@ _UPSTREAM = {
     "graphs": _github("danielzuegner/gnn-meta-attack", "982d900d05f19f0bd061b8d4988310bd7baa5f91", "data/"),
     "planetoid": _github("kimiyoung/planetoid", "af6abf468a772cc055bec88c52e4d6f51b7c37e3", "data/"),
     "prognn": _github("ChandlerBang/Pro-GNN", "90e11956bf8145dc2ff441fc9923bc95b535f289", ""),
+    "heterophilous": _github(
+        "yandex-research/heterophilous-graphs", "a431395582e929d88271309716bea4fe24ce6318", "data/"
+    ),
     "guard": _github("EdisonLeeeee/GUARD", "cef3e8725a467489e2c98cc43824361fda107aeb", "perturbations/"),
 }
 

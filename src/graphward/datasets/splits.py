@@ -3,7 +3,9 @@
 import copy
 import json
 import logging
+import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +14,7 @@ from torch_geometric.data import Data
 from graphward.datasets.canonical import set_masks
 from graphward.datasets.download import fetch
 from graphward.graph.labels import UNKNOWN, has_split
+from graphward.support.array_files import ARRAY_SUFFIXES, load_arrays
 from graphward.support.errors import GraphwardError, check_count, check_number
 from graphward.support.files import reading
 from graphward.support.folders import PathLike
@@ -21,7 +24,7 @@ log = logging.getLogger("graphward")
 DEFAULT_SEED = 15
 # Pro-GNN numbers the nodes of the largest component, which has this size.
 PROGNN_NODES = {"cora": 2_485, "citeseer": 2_110, "polblogs": 1_222, "pubmed": 19_717}
-_JSON_KEYS = ("idx_train", "idx_val", "idx_test")
+_PARTS = ("train", "val", "test")
 
 
 def auto_split(data: Data, seed: int = DEFAULT_SEED, root: PathLike | None = None) -> Data:
@@ -95,24 +98,52 @@ def prognn_split(data: Data, root: PathLike | None = None) -> Data:
 
 
 def file_split(data: Data, path: PathLike) -> Data:
-    """A split from a JSON object with `idx_train`, `idx_val` and `idx_test`: positions in the loaded graph."""
+    """A split as positions in the loaded graph, or as masks.
+
+    `path` is a JSON, `.npz` or `.pt` file with `idx_train`, `idx_val` and `idx_test`; or a folder that has a `.npy` or
+    `.pt` file for each; or one of those three files.
+    """
     _require_labels(data, "file")
     path = Path(str(path)).expanduser()
-    with reading(path, "a JSON file", "Check split.path."):
-        lists = json.loads(path.read_bytes())
-    masks = []
-    for key in _JSON_KEYS:
-        if not isinstance(lists, dict) or not isinstance(lists.get(key), list):
-            raise GraphwardError(f"{path} has no list {key}. It needs an object with {', '.join(_JSON_KEYS)}.")
-        for node in lists[key]:
-            if type(node) is not int or not 0 <= node < data.num_nodes:
-                raise GraphwardError(
-                    f"{path}: {key} holds {node!r}, but nodes are given by position, from 0 to {data.num_nodes - 1}."
-                )
-        masks.append(np.isin(np.arange(data.num_nodes), lists[key]))
+    with reading(path, "a split", "Check split.path."):
+        parts = {_part_named(key): nodes for key, nodes in _saved_parts(path).items()}
+        if missing := [part for part in _PARTS if part not in parts]:
+            raise GraphwardError(f"{path} has no list idx_{missing[0]}. It needs idx_train, idx_val and idx_test.")
+        masks = [_mask(parts[part], data.num_nodes, f"{path}: idx_{part}") for part in _PARTS]
     split = _with_masks(data, masks, str(path))
     _require_training_and_validation(split, str(path))
     return split
+
+
+def _part_named(name: str) -> str | None:
+    found = re.fullmatch(r"(?:idx_)?(train|val|test)(?:id|idation)?(?:_idx|_index|_ids|_mask)?", name.lower())
+    return found[1] if found else None
+
+
+def _saved_parts(path: Path) -> dict[str, Any]:
+    if path.is_dir():
+        files = [
+            file for file in sorted(path.iterdir()) if file.suffix.lower() in ARRAY_SUFFIXES and _part_named(file.stem)
+        ]
+        if len({_part_named(file.stem) for file in files}) < len(files):
+            raise GraphwardError(f"{path} holds several splits: {', '.join(file.name for file in files)}. Keep one.")
+        return {file.stem: load_arrays(file) for file in files}
+    saved = load_arrays(path) if path.suffix.lower() in ARRAY_SUFFIXES else json.loads(path.read_bytes())
+    if isinstance(saved, dict):
+        return saved
+    return _saved_parts(path.parent) if _part_named(path.stem) else {}
+
+
+def _mask(nodes: Any, num_nodes: int, source: str) -> np.ndarray:
+    nodes = nodes if isinstance(nodes, list) else nodes.tolist()
+    if len(nodes) == num_nodes > 2 and all(node in (0, 1) for node in nodes):
+        return np.array(nodes, bool)
+    for node in nodes:
+        if type(node) is not int or not 0 <= node < num_nodes:
+            raise GraphwardError(
+                f"{source} holds {node!r:.40}, but nodes are given by position, from 0 to {num_nodes - 1}."
+            )
+    return np.isin(np.arange(num_nodes), nodes)
 
 
 def _with_masks(data: Data, masks: list[np.ndarray], source: str) -> Data:

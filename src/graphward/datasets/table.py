@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphward.support.errors import GraphwardError
+from graphward.support.errors import GraphwardError, suggestion
 
 Column: TypeAlias = pa.ChunkedArray
 
 
 @dataclass(frozen=True)
 class TextTable:
-    """A column without a header has the name ""."""
+    """A column without a header has the name "". One from a typed format may hold numbers in place of text."""
 
     path: Path
     names: list[str]
@@ -25,15 +25,19 @@ class TextTable:
     lines: np.ndarray
     delimiter: str = ""
     had_empty_columns: bool = False
+    unit: str = "line"  # what `lines` counts
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def row(self, row: int) -> list[str]:
-        return [column[row].as_py().strip() for column in self.columns]
+        return [self.cell(row, column) for column in range(len(self.columns))]
 
     def where(self, row: int) -> str:
-        return f"{self.path}, line {self.lines[row]}"
+        return f"{self.path}, {self.unit} {self.lines[row]}"
+
+    def cell(self, row: int, column: int) -> str:
+        return trimmed(self.columns[column][row : row + 1])[0].as_py()
 
     def title(self, column: int) -> str:
         return repr(self.names[column]) if self.names[column] else str(column + 1)
@@ -48,6 +52,13 @@ class TextTable:
                 "Rename or remove one."
             )
         return found[0] if found else None
+
+    def named(self, key: str, name: str) -> int:
+        """The position of the column that the setting `key` names."""
+        position = self.names.index(name) if self.names.count(name) == 1 else self.find([name])
+        if position is None:
+            raise GraphwardError(f"{key}: {self.path} has no column {name!r}.{suggestion(name, self.names)}")
+        return position
 
     def keep(self, rows: np.ndarray) -> "TextTable":
         if rows.all():
@@ -65,8 +76,8 @@ class TextTable:
 
 
 def plain_name(name: str) -> str:
-    """A header cell without case, spaces, underscores, hyphens or a comment sign."""
-    return re.sub(r"[\s_#-]", "", name).casefold()
+    """A header cell without case, spaces, underscores, hyphens, a comment sign, or the marks of Gremlin and Neo4j."""
+    return re.sub(r"[\s_#~:-]", "", re.sub(r"^.*:((?:START_|END_)?ID)(\(.*\))?$", r"\1", name)).casefold()
 
 
 def text_column(cells: Sequence[str]) -> Column:
@@ -74,7 +85,17 @@ def text_column(cells: Sequence[str]) -> Column:
 
 
 def trimmed(column: Column) -> Column:
-    return pc.utf8_trim_whitespace(column)
+    return pc.utf8_trim_whitespace(as_text(column))
+
+
+def as_text(values: Column | np.ndarray) -> Column:
+    column = pa.chunked_array([values]) if isinstance(values, np.ndarray) else values
+    return column.cast(pa.string()).fill_null("")
+
+
+def matches(column: Column, pattern: str) -> np.ndarray:
+    """For each cell, whether all of it fits the pattern."""
+    return flags(pc.match_substring_regex(column, f"^(?:{pattern})$"))
 
 
 def flags(column: Column) -> np.ndarray:

@@ -1,6 +1,5 @@
 """A graph from a table of edges and a table of nodes, whatever format they came in."""
 
-import logging
 import re
 
 import numpy as np
@@ -8,14 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphward.datasets.canonical import RawGraph, require_room
-from graphward.datasets.categories import text_labels, text_split
 from graphward.datasets.content import FileContent
-from graphward.datasets.numeric import read_features
+from graphward.datasets.node_columns import describe_nodes
 from graphward.datasets.options import FileOptions
-from graphward.datasets.table import Column, TextTable, flags, plain_name, text_column, trimmed
-from graphward.support.errors import GraphwardError, suggestion
-
-log = logging.getLogger("graphward")
+from graphward.datasets.table import Column, TextTable, as_text, flags, matches, plain_name, text_column, trimmed
+from graphward.support.errors import GraphwardError
 
 _TOTALS = ("total", "total:", "totals", "grandtotal", "sum")
 
@@ -25,9 +21,10 @@ def from_tables(
 ) -> FileContent:
     """`ends` and `id_column` are the positions of the columns that hold ids."""
     require_room(len(nodes) if nodes else 0, len(edges))
-    sources, targets = (_ids(edges, position) for position in ends)
+    listed = [] if nodes is None else [_node_ids(nodes, id_column)]
+    sources, targets, *listed = _alike([*(_ids(edges, position) for position in ends), *listed])
     mentions = pa.chunked_array(sources.chunks + targets.chunks, pa.string())
-    ids = pa.chunked_array([pc.unique(mentions)]) if nodes is None else _node_ids(nodes, id_column)
+    ids = pa.chunked_array([pc.unique(mentions)]) if nodes is None else listed[0]
     positions = np.asarray(pc.index_in(mentions, ids).fill_null(-1), dtype=np.int64).reshape(2, -1)
 
     known = positions.min(axis=0) >= 0
@@ -46,14 +43,16 @@ def from_tables(
         _refuse_totals(nodes, id_column, mentions)
     edges = edges.keep(known)
     extra = [
-        (name or f"column_{position + 1}", column)
+        (name or f"column_{position + 1}", as_text(column))
         for position, (name, column) in enumerate(zip(edges.names, edges.columns, strict=True))
         if position not in ends
     ]
-    content = FileContent(RawGraph(len(ids), positions[:, known]), ids, [edges.path], extra, [], unknown_edges)
+    content = FileContent(
+        RawGraph(len(ids), positions[:, known]), ids, [edges.path], extra, [], unknown_edges, edges.delimiter
+    )
     if nodes is not None:
         content.paths = list(dict.fromkeys([edges.path, nodes.path]))
-        _describe_nodes(content, nodes, id_column, options)
+        describe_nodes(content, nodes, id_column, options)
     return content
 
 
@@ -65,6 +64,21 @@ def _ids(table: TextTable, position: int) -> Column:
             f"({empty.sum():,} such row(s)). Complete or remove the row."
         )
     return ids
+
+
+def _alike(columns: list[Column]) -> list[Column]:
+    """pandas writes 1 as 1.0 throughout a column that once had a gap. Beside a column of integers, that is undone."""
+
+    def all_are(column: Column, pattern: str) -> bool:
+        return bool(len(column) and re.fullmatch(pattern, column[0].as_py()) and matches(column, pattern).all())
+
+    floats = [all_are(column, r"-?\d+[.,]0+") for column in columns]
+    if not any(floats) or not any(all_are(column, r"-?\d+") for column in columns):
+        return columns
+    return [
+        pc.replace_substring_regex(column, r"[.,]0+$", "") if is_float else column
+        for column, is_float in zip(columns, floats, strict=True)
+    ]
 
 
 def _lookalike(unknown: str, ids: Column) -> str:
@@ -79,7 +93,7 @@ def _lookalike(unknown: str, ids: Column) -> str:
 
 def _refuse_totals(table: TextTable, position: int, *mentions: Column) -> None:
     """A spreadsheet's last row of sums would pass for a node."""
-    last = table.row(len(table) - 1)[position] if len(table) else ""
+    last = table.cell(len(table) - 1, position) if len(table) else ""
     if plain_name(last) in _TOTALS and all(pc.index(column, last).as_py() < 0 for column in mentions):
         raise GraphwardError(
             f"{table.where(len(table) - 1)}: {last!r} looks like a row of totals. "
@@ -95,53 +109,7 @@ def _node_ids(nodes: TextTable, position: int) -> Column:
     if (repeated := first != np.arange(len(ids))).any():
         row = int(repeated.argmax())
         raise GraphwardError(
-            f"{nodes.where(row)}: the id {ids[row].as_py()!r} is already on line {nodes.lines[first[row]]} "
+            f"{nodes.where(row)}: the id {ids[row].as_py()!r} is already on {nodes.unit} {nodes.lines[first[row]]} "
             f"({repeated.sum():,} repeat(s) in all). Keep one row for each node."
         )
     return ids
-
-
-def _describe_nodes(content: FileContent, nodes: TextTable, id_column: int, options: FileOptions) -> None:
-    """Fill in labels, split and features: every column without another role is a feature."""
-    ignored = {_named_column(nodes, "dataset.ignore_columns", name) for name in options.ignore_columns}
-    if options.label_column in ("label", None):
-        label = nodes.find(["label"])
-    else:
-        label = _named_column(nodes, "dataset.label_column", str(options.label_column))
-    split = nodes.find(["split"])
-    features = [position for position in range(len(nodes.names)) if position not in {id_column, label, split, *ignored}]
-    if options.feature_columns is not None:
-        exact = {name: position for position, name in enumerate(nodes.names)}
-        features = [
-            exact[name] if name in exact else _named_column(nodes, "Among the features", name)
-            for name in options.feature_columns
-        ]
-        if label in features:
-            raise GraphwardError(f"dataset.feature_columns names {nodes.title(label)}, which holds the labels.")
-    elif features[:1] == [0] and _is_row_number(nodes):
-        log.info("%s: ignored the unnamed first column, which numbers the rows.", nodes.path)
-        del features[0]
-
-    graph = content.graph
-    if options.label_column is None:
-        label = split = None
-    if label is not None and label not in ignored:
-        graph.labels, content.class_names = text_labels(nodes.columns[label], nodes.where, options)
-    if split is not None and split not in ignored:
-        graph.masks = text_split(nodes, split)
-    graph.features = read_features(nodes, features, options)
-    names = list(options.feature_columns or (nodes.names[position] for position in features))
-    if all(names) and len(set(names)) == len(names):
-        content.feature_names = names
-
-
-def _named_column(nodes: TextTable, key: str, name: str) -> int:
-    position = nodes.find([name])
-    if position is None:
-        raise GraphwardError(f"{key}: {nodes.path} has no column {name!r}.{suggestion(name, nodes.names)}")
-    return position
-
-
-def _is_row_number(nodes: TextTable) -> bool:
-    """Whether the first column is the index that pandas and R write unasked."""
-    return bool(re.fullmatch(r"|unnamed:0", plain_name(nodes.names[0])))

@@ -18,12 +18,22 @@ class Loader:
         self._dataset = configured("dataset", job.config["dataset"], job.script_folders)
         self._split = configured("split", job.config["split"], job.script_folders)
         self._has_ids = job.methods["dataset"] == "file"
+        self._scale = job.config["dataset"].get("scale")
         self.source: Any = None
 
     def __call__(self) -> Data:
         loaded = self._dataset()
         self.source = None if isinstance(loaded, Data) else loaded
         return self._split(loaded if self.source is None else loaded.data)
+
+    def require_known_scale(self, data: Data) -> None:
+        """Weights from elsewhere fit a table of plain numbers with or without our rescaling, and mean only one."""
+        encoders = data.get("schema", {}).get("encoders", {}).values()
+        if self._scale is None and encoders and all(each["kind"] == "number" and not each["gaps"] for each in encoders):
+            raise GraphwardError(
+                "Some columns would be rescaled. Set dataset.scale=false if the checkpoint was trained on the numbers "
+                "as they are, or true if on the features from graphward.load."
+            )
 
     def positions(self, names: Sequence[Any], key: str) -> list[Any]:
         """The nodes that a user names: by id in their own graph, and by number in the others."""

@@ -55,6 +55,7 @@ class Plan:
         require_split(clean, "A run", "To clean a graph without labels, use graphward-purify.")
         classifier = self.classifier
         if self.checkpoint is not None and classifier.make_model is not None:
+            self.load.require_known_scale(clean)
             with seeded(0):
                 model = build(classifier.make_model, node_features(clean).shape[1], class_count(clean))
             classifier = classifier.with_model(load_checkpoint(model, self.checkpoint))

@@ -58,15 +58,13 @@ def _load(path: str, folders: tuple[str, ...]) -> Classifier:
 
 def _read(job: Job, classifier: Classifier) -> SourceGraph:
     """A table is read as in training: the same columns by name, in any order, and no labels."""
-    settings, encoding = dict(job.config["dataset"]), classifier.encoding
-    if job.methods["dataset"] == "file" and encoding.features:
-        settings |= {
-            key: value
-            for key, value in encoding.reader.items()
-            if key in ("fill_missing", "decimal") and settings[key] is None
-        }
-        settings |= {"label_column": None, "ignore_columns": []}
-        loaded = configured("dataset", settings, job.script_folders)(feature_columns=encoding.features)
+    settings = dict(job.config["dataset"])
+    if job.methods["dataset"] == "file":
+        is_table = classifier.encoding.features and not str(settings["path"]).lower().endswith(
+            (".npz", ".mat", ".pt", ".pth")
+        )
+        settings |= {"label_column": None, "ignore_columns": []} if is_table else {}
+        loaded = configured("dataset", settings, job.script_folders)(like=classifier)
     else:
         loaded = configured("dataset", settings, job.script_folders)()
     return SourceGraph.of(loaded) if isinstance(loaded, Data) else loaded
@@ -91,6 +89,7 @@ def _known_nodes_first(source: SourceGraph, classifier: Classifier) -> tuple[Dat
         )
     place[new] = len(known) + torch.arange(int(new.sum()))
     graph = Data(edge_index=place[data.edge_index], num_nodes=len(known) + int(new.sum()))
+    graph.edge_weight = data.get("edge_weight")
     if data.get("x") is not None:
         graph.x = torch.zeros(graph.num_nodes, data.x.shape[1]).index_copy_(0, place, data.x.to_dense())
     return graph, place

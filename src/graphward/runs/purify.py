@@ -1,5 +1,6 @@
 """Purifying a graph for its owner: no attack and no model, and files in the owner's ids."""
 
+import time
 from pathlib import Path
 
 from graphward.datasets.export import check_output, write_purified
@@ -32,12 +33,17 @@ def purify_to_files(job: Job) -> tuple[Record, list[Path]]:
     with clock("defense"):
         purified = defense.purify(data, tolerance=job.config["tolerance"], metric=job.config["metric"])
     assert purified.scores is not None
-    with clock("write"):
-        paths = write_purified(out, source, purified.data.edge_index, purified.scores, overwrite)
     sections = {
         "graph": graph_section(data) | {"cleanups": source.cleanups},
         "defense": defense_section(data, purified),
     }
-    record = new_record(job, "ok", **sections, seconds=clock.read(), device="cpu")
-    write_record(record, out)
+    record: Record = {}
+    start = time.perf_counter()
+
+    def add_record(folder: Path) -> None:
+        clock.add("write", time.perf_counter() - start)
+        record.update(new_record(job, "ok", **sections, seconds=clock.read(), device="cpu"))
+        write_record(record, folder)
+
+    paths = write_purified(out, source, purified.data.edge_index, purified.scores, overwrite, add_record)
     return record, [*paths, out / FILE_NAME]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.sparse import csr_matrix, load_npz, save_npz
+from scipy.sparse import csr_matrix, save_npz
 from torch import Tensor
 from torch_geometric.data import Data
 
@@ -25,9 +25,11 @@ from graphward.support.errors import GraphwardError
 from graphward.support.files import atomic_write, reading
 from graphward.support.fingerprint import digest
 from graphward.support.folders import PathLike
+from graphward.threats.attacked_files import attacked_edges
 
 # Version 2 adds `directed`. Flips of pairs are still written as version 1.
 FORMAT = 2
+_MOST_DELETED = 0.8  # beyond that share, a file holds another graph or the flips alone
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,9 +114,9 @@ class Perturbation:
 
     @staticmethod
     def load(path: PathLike, clean: Data) -> "Perturbation":
-        """Read what `save` wrote, or a SciPy `.npz` of an attacked adjacency."""
-        with reading(path, "a saved perturbation or a SciPy .npz adjacency"), Path(path).open("rb") as file:
-            stored = np.load(file)
+        """Read what `save` wrote, or an attacked graph: a SciPy `.npz`, or a `.pt` or `.npy` array."""
+        with reading(path, "a saved perturbation or an attacked graph"), Path(path).open("rb") as file:
+            stored: Any = {} if Path(path).suffix.lower() in (".pt", ".pth", ".npy") else np.load(file)
             if "graphward_format" in stored:
                 if int(stored["graphward_format"]) > FORMAT:
                     raise GraphwardError(f"{path} was written by a later Graphward. Upgrade to read it.")
@@ -123,13 +125,14 @@ class Perturbation:
                 if str(stored["graph"]) != nothing.graph:
                     raise GraphwardError(f"{path} was made for another graph. Check the dataset and its settings.")
                 return nothing.with_flips(torch.from_numpy(stored["flips"]))
-            matrix = load_npz(path)
-            if matrix.shape != (clean.num_nodes,) * 2:
-                raise GraphwardError(
-                    f"{path} is {matrix.shape[0]:,} x {matrix.shape[1]:,} and the graph has {clean.num_nodes:,} nodes. "
-                    "Check the dataset and dataset.largest_component."
-                )
-            return Perturbation.between(clean, torch.from_numpy(np.stack(matrix.nonzero())))
+            attacked = Perturbation.between(clean, attacked_edges(Path(path), clean.num_nodes))
+        edges = pairs_of(clean).shape[1]
+        if int((~attacked.inserted(clean)).sum()) > max(_MOST_DELETED * edges, 10):
+            raise GraphwardError(
+                f"{path} lacks nearly all of the graph's {edges:,} edges. It must hold the whole attacked graph, with "
+                "the same node numbers. Check the dataset and dataset.largest_component."
+            )
+        return attacked
 
 
 def _edges(data: Data, directed: bool) -> Tensor:

@@ -1,0 +1,49 @@
+"""The direction and the weights of a user's edges, for those who ask for them."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from graphward.datasets.content import FileContent
+from graphward.datasets.numeric import Cells
+from graphward.datasets.options import FileOptions
+from graphward.datasets.table import TextTable
+from graphward.graph.edges import arc_keys, arcs_of, positions
+from graphward.support.errors import GraphwardError
+
+
+def set_directions_and_weights(
+    data: Data, ends: Tensor, content: FileContent, rows: Tensor, options: FileOptions
+) -> None:
+    """`ends` are the nodes of those rows of `content` that the mask `rows` selects. Repeats add up."""
+    directed, nodes = options.directed or options.remembered("directed"), data.num_nodes
+    if directed:
+        data.edge_index = arcs_of(Data(edge_index=ends, num_nodes=nodes))
+    if (name := options.setting("weight_column")) is None:
+        return
+    weights = torch.tensor(_weights(content, name, options))[rows][ends[0] != ends[1]]
+    ends = ends[:, ends[0] != ends[1]]
+
+    def summed(edges: Tensor) -> Tensor:
+        column = positions(arc_keys(data.edge_index, nodes), arc_keys(edges, nodes))
+        return weights.new_zeros(data.num_edges).index_add_(0, column, weights).float()
+
+    data.edge_weight = summed(ends)
+    # A file that lists every edge both ways, with one weight, means each once.
+    if not directed and not torch.equal(data.edge_weight, backward := summed(ends.flip(0))):
+        data.edge_weight += backward
+
+
+def _weights(content: FileContent, name: str, options: FileOptions) -> np.ndarray:
+    names, columns = [name for name, _ in content.edge_columns], [column for _, column in content.edge_columns]
+    lines = np.arange(content.graph.edges.shape[1]) + 1
+    table = TextTable(content.paths[0], names, columns, lines, content.delimiter, unit="edge")
+    position = table.named("dataset.weight_column", name)
+    weights = Cells(table, [position], options).numbers(position)
+    if (bad := ~(weights >= 0)).any():
+        raise GraphwardError(
+            f"{table.where(int(bad.argmax()))}: the weight {table.cell(int(bad.argmax()), position)!r} is missing or "
+            f"negative ({bad.sum():,} such edge(s)). Correct it, or leave dataset.weight_column out."
+        )
+    return weights
