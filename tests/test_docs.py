@@ -29,15 +29,22 @@ def run_line(folder, line):
     assert ended.status == 0, ended.err
 
 
-def test_from_two_csv_files_to_a_cleaned_graph_and_a_report(tmp_path):
+def test_from_a_shops_tables_to_an_audited_model_and_its_predictions(tmp_path):
     write_files, in_python = blocks("docs/own-graph.md", "python")
     with contextlib.chdir(tmp_path):
         exec(write_files, {})
         exec(in_python, {})
-    for line in "".join(blocks("docs/own-graph.md", "bash")).splitlines():
+    for line in "".join(blocks("docs/own-graph.md", "bash")).replace("\\\n", "").splitlines():
         run_line(tmp_path, line)
+    trained, audited = (
+        next(iter(records(tmp_path / "outputs" / name).values()))["metrics"] for name in ("fraud", "audit")
+    )
+    assert trained["metric"] == "auroc" and trained["test_auroc"] >= 0.8 > audited["test_auroc"]
+    assert [
+        len((tmp_path / name).read_text().splitlines()) for name in ("outputs/audit/risk.csv", "predictions.csv")
+    ] == [2001, 2101]
     assert next(iter(records(tmp_path / "cleaned").values()))["defense"]["edges_removed"] > 0
-    assert "talos + gcn" in (tmp_path / "outputs/my_graph/report/index.html").read_text()
+    assert "talos + gcn" in (tmp_path / "outputs/shop/report/index.html").read_text()
 
 
 @pytest.mark.parametrize("page", ["docs/classifiers.md", "docs/adaptive.md"])

@@ -28,7 +28,7 @@ def source(folder):
 
 def test_ids_direction_order_and_columns_come_back_unchanged(source, tmp_path):
     edges, scores = write_purified(tmp_path / "out", source, pairs_of(source.data)[:, [0, 2]], SCORES)
-    assert edges.read_text() == "source,target,weight,note\nNA,7,1.50,first\n7,007,02,\n"
+    assert edges.read_text() == "source,target,weight,note\nNA,7,1.50,first\n7,007,02,\n7,NA,3,again\nNA,NA,4,loop\n"
     assert scores.read_text() == "source,target,score,removed\n007,NA,-1,true\nNA,7,0.25,false\n7,007,0.5,false\n"
 
 
@@ -40,7 +40,7 @@ def test_added_edges_are_marked_under_a_name_that_is_free(folder, tmp_path):
 
 def test_every_edge_may_go(source, tmp_path):
     edges, scores = write_purified(tmp_path / "out", source, torch.empty(2, 0).long(), SCORES)
-    assert len(rows(edges)) == 1 and [row[3] for row in rows(scores)[1:]] == ["true"] * 3
+    assert [row[3] for row in rows(edges)[1:]] == ["loop"] and [row[3] for row in rows(scores)[1:]] == ["true"] * 3
 
 
 def test_a_named_graph_is_written_in_node_numbers(tmp_path):
@@ -70,6 +70,29 @@ def test_neither_the_input_nor_an_earlier_output_is_overwritten_unasked(source, 
     write_purified(tmp_path / "out", source, pairs, SCORES)
     with pytest.raises(GraphwardError, match="already exists"):
         write_purified(tmp_path / "out", source, pairs, SCORES)
+
+
+def test_a_folder_that_would_no_longer_load_is_refused(tmp_path):
+    (tmp_path / "edges.tsv").write_text("source\ttarget\na\tb\n")
+    source = read_graph(tmp_path)
+    with pytest.raises(GraphwardError, match="holds a graph's edges already"):
+        write_purified(tmp_path, source, pairs_of(source.data), torch.zeros(1), overwrite=True)
+    assert read_graph(tmp_path).paths == source.paths
+
+
+@pytest.mark.parametrize("stage", ["writing", "moving"])
+def test_a_failed_write_leaves_the_earlier_output_whole(source, tmp_path, stage):
+    out, pairs = tmp_path / "out", pairs_of(source.data)
+    write_purified(out, source, pairs, SCORES)
+    (out / "taken").mkdir()
+    before = {path.name: path.is_file() and path.read_bytes() for path in out.iterdir()}
+
+    def fail(draft):
+        (draft / ("taken" if stage == "moving" else "no/such")).write_text("")
+
+    with pytest.raises(GraphwardError, match="Nothing there has changed"):
+        write_purified(out, source, pairs[:, :1], -SCORES, True, fail)
+    assert {path.name: path.is_file() and path.read_bytes() for path in out.iterdir()} == before
 
 
 def test_a_folder_that_cannot_be_made_is_named(source):

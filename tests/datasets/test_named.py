@@ -163,7 +163,7 @@ def test_configs_have_the_defaults_of_their_functions(option):
         module, _, function = config.pop("_target_").rpartition(".")
         parameters = signature(getattr(import_module(module), function)).parameters
         defaults = vars(FileOptions()) | {name: parameter.default for name, parameter in parameters.items()}
-        defaults |= {"name": path.stem, "path": "???", "root": "${paths.data}"}
+        defaults |= {"name": path.stem, "root": "${paths.data}"} | ({"path": "???"} if "split" in option else {})
         assert config == {key: defaults[key] for key in config}
 
 

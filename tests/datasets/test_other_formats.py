@@ -173,10 +173,10 @@ def test_graphml_as_networkx_writes_it(tmp_path):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ('<edge source="a" target="z"/>', "line 3: 'z' is not a node.*drop_unknown"),
-        ('<node id="a"/>', "line 3: the id 'a' is already on line 2"),
-        ('<node id="c"><data key="k"/></node>', "line 3: no <key>"),
-        ('<node id="c"><graph/></node>', "line 3: .*nested graphs"),
+        ('<edge source="a" target="z"/>', "edge 1: 'z' is not a node.*drop_unknown"),
+        ('<node id="a"/>', "node 3: the id 'a' is already on node 1"),
+        ('<node id="c"><data key="k"/></node>', "no <key>"),
+        ('<node id="c"><graph/></node>', "nested graphs"),
         ("<edge", "damaged.*line 4"),
     ],
 )

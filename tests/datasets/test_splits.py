@@ -65,7 +65,7 @@ def test_a_split_from_a_file(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"idx_train": [0], "idx_val": [1]', "not a JSON file"),
+        ('{"idx_train": [0], "idx_val": [1]', "not a split"),
         ("[[0], [1], [2]]", "no list idx_train"),
         ('{"idx_train": [0], "idx_val": [1], "idx_test": [3]}', "idx_test holds 3.*0 to 2"),
         ('{"idx_train": [true], "idx_val": [1], "idx_test": [2]}', "idx_train holds True"),

@@ -15,7 +15,7 @@ from torch_geometric.data import Data
 from graphward.classifiers.classifier import Classifier
 from graphward.graph.content import content_digest
 from graphward.graph.edges import pairs_of, with_pairs
-from graphward.graph.labels import hide_test_labels
+from graphward.graph.labels import hide_test_labels, with_usual_types
 from graphward.graph.randomness import seeded
 from graphward.graph.reuse import fixed_inputs
 from graphward.support.cache import NO_CACHE, Cache, Entry
@@ -107,7 +107,7 @@ class Attacker(ABC):
     @contextmanager
     def problem(self, classifier: Classifier | None, data: Data, threat: Threat) -> Iterator[Problem]:
         """Seeds PyTorch for the search, and gives it no more than the attacker may know."""
-        graph = data if self.reads_test_labels else hide_test_labels(data)
+        graph = with_usual_types(data) if self.reads_test_labels else hide_test_labels(data)
         view = with_pairs(graph, pairs_of(data))
         view.edge_weight = None
         victim = classifier if threat.adaptive else None

@@ -9,7 +9,8 @@ from torch_geometric.data import Data
 
 from graphward.classifiers.classifier import Classifier
 from graphward.graph.edges import keep_edges
-from graphward.graph.labels import UNKNOWN, held_out
+from graphward.graph.labels import UNKNOWN, has_split, held_out
+from graphward.support.errors import GraphwardError
 from graphward.training.fitting import fit
 from graphward.training.recipe import Recipe
 
@@ -17,6 +18,8 @@ Model = TypeVar("Model", bound=nn.Module)
 
 
 def train_surrogate(model: Callable[..., Model], data: Data, seed: int, metric: str = "auto") -> Model:
+    if has_split(data) and len(data.y[data.train_mask | data.val_mask].unique()) < 2:
+        raise GraphwardError("This attack needs labels of at least two classes, and all the known ones are alike.")
     # The offset keeps the attacker from holding the very weights of a victim that has the same seed.
     return cast(Model, fit(model, data, Recipe(metric=metric), seed=seed + 2**31).model.requires_grad_(False))
 

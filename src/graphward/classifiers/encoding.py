@@ -41,7 +41,6 @@ class Encoding:
             raise GraphwardError("A classifier takes a PyG Data with an edge_index.")
         graph = without_labels(graph)
         require_in_range(graph.edge_index, graph.num_nodes)
-        graph.edge_index = graph.edge_index.long()
         if self.one_hot and self.width is not None:
             same_nodes = graph.num_nodes == self.width
             graph.x = None if same_nodes else one_hot_nodes(graph.num_nodes, self.width, graph.edge_index.device)

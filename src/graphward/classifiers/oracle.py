@@ -130,7 +130,10 @@ class Oracle:
 
     @cached_property
     def _subgraphs(self) -> Subgraphs:
-        return Subgraphs(self.graph, sparse=getattr(self.models[0], "takes_sparse_features", False))
+        model = self.models[0]
+        # Not inherited: a subclass may do more to the features than its parent does.
+        condense = vars(type(model)).get("aggregates_linearly", False)
+        return Subgraphs(self.graph, getattr(model, "takes_sparse_features", False), condense)
 
     def _locally(self, node: int, flips: Tensor, hops: int) -> Tensor:
         flips = flips.cpu()

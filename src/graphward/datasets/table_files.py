@@ -104,6 +104,9 @@ def _read_parquet(path: Path) -> TextTable:
         file = pyarrow.parquet.ParquetFile(opened)
         _require_room(path, file.metadata.num_rows * file.metadata.num_columns, 4 * _MEMORY_PER_BYTE)
         table = file.read()
+        for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
+            if isinstance(index, dict) and index["name"]:  # pandas stores an index that counts up as its range alone
+                table = table.append_column(index["name"], [index["start"] + index["step"] * np.arange(len(table))])
         kept = [index for index, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
         columns = [_numbers_or_text(table.column(index)) for index in kept]
     names = [table.column_names[index] for index in kept]

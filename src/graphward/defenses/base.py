@@ -11,12 +11,13 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform, Compose
 
-from graphward.defenses.judges import Judge, ModelJudge, RetrainingJudge
+from graphward.defenses.heterophily import gains_clearly, is_heterophilous
+from graphward.defenses.judges import HeterophilyJudge, Judge, ModelJudge, RetrainingJudge
 from graphward.defenses.patch import PatchDefense
 from graphward.defenses.selection import Candidate, select
 from graphward.defenses.stand_ins import StandIn, stand_in
 from graphward.graph.features import require_finite
-from graphward.graph.labels import hide_test_labels, require_split
+from graphward.graph.labels import hide_test_labels, require_split, with_usual_types
 from graphward.graph.randomness import seeded
 from graphward.graph.reuse import fixed_inputs
 from graphward.support.cache import NO_CACHE, Cache
@@ -104,26 +105,36 @@ class Defense(Purifier):
         cache: Cache = NO_CACHE,
     ) -> Purified:
         check_number("tolerance", tolerance, 0, 1, ends="[]")
-        self.check(data)
+        self.check(data := with_usual_types(data))
         visible = hide_test_labels(data)
         with seeded(0), fixed_inputs():
             if data.get("x") is not None:
                 require_finite(data.x)
             candidates = self.candidates(visible, cache)
             if self.choice_ is not None or len(candidates) == 1:
-                choice = min(self.choice_ or 0, len(candidates) - 1)
+                choice: int | None = min(self.choice_ or 0, len(candidates) - 1)
             else:
                 require_split(data, f"Choosing among the candidates of {type(self).__name__}")
-                choice = select(
-                    candidates,
-                    ModelJudge(visible, metric, models) if models else self.judge(visible, metric),
-                    tolerance,
-                )
+                choice = self._choose(candidates, visible, tolerance, metric, models)
+            if choice is None:
+                return Purified(copy.copy(data), {"left_alone": "heterophilous"}, candidates[0].scores, NoDefense())
             chosen = candidates[choice]
             purified = copy.copy(chosen.build())
         purified.y = data.get("y")
         fitted = self if self.choice_ is not None else self._fitted(candidates, choice)
         return Purified(purified, chosen.settings, chosen.scores, fitted)
+
+    def _choose(
+        self, candidates: Sequence[Candidate], data: Data, tolerance: float, metric: str, models: Sequence[nn.Module]
+    ) -> int | None:
+        """None leaves the graph alone."""
+        judge = ModelJudge(data, metric, models) if models else self.judge(data, metric)
+        if not is_heterophilous(data):
+            return select(candidates, judge, tolerance)
+        # A GCN gains from losing the edges of such a graph only because it does not suit it.
+        cleaned = candidates[choice := select(candidates, judge, 0)].build()
+        judges = [judge] if models else [judge, HeterophilyJudge(data, metric)]
+        return choice if all(gains_clearly(each, data, cleaned) for each in judges) else None
 
     def _fitted(self, candidates: Sequence[Candidate], choice: int) -> "Defense":
         """A copy whose attributes have the chosen values, so that it offers only the candidates that share them."""

@@ -13,9 +13,8 @@ from torch_geometric.data import Data
 from graphward.defenses.base import Defense
 from graphward.defenses.selection import Candidate
 from graphward.defenses.stand_ins import StandIn, stand_in
-from graphward.graph.edges import keep_edges, locate, pairs_of, share_of, unordered_edges
+from graphward.graph.edges import degrees, keep_edges, locate, pairs_of, share_of, unordered_edges
 from graphward.graph.labels import has_split, hide_test_labels
-from graphward.graph.randomness import ascending_with_random_ties
 from graphward.support.cache import NO_CACHE, Cache
 from graphward.support.errors import GraphwardError, NoGradientError
 
@@ -124,8 +123,10 @@ class EdgeFilter(Defense):
                 raise GraphwardError(
                     f"{type(self).__name__} must give one score, not NaN, to each pair. Check the features."
                 )
-            order = ascending_with_random_ties(scores)
+            order = scores.argsort(stable=True)
             for count, cut in self.cuts(scores[order]).items():
+                if 0 < count < len(order) and scores[order[count - 1]] == scores[order[count]]:
+                    order, count = _among_ties(edges, scores, order, count)
                 if count or not any(candidate.strength == 0 for candidate in candidates):
                     build, cost = partial(edges.without, order[:count]), _LEAST_COST * count / max(len(order), 1)
                     learned = {"scoring_": settings, "choice_": 0, **self._learned(cut)}
@@ -167,6 +168,21 @@ class EdgeFilter(Defense):
         scores = self.purify(data).scores if len(scorings) > 1 and has_split(data) else scorings[0][1]
         assert scores is not None
         return edges.per_column(scores, torch.inf)
+
+
+def _among_ties(edges: Edges, scores: Tensor, order: Tensor, count: int) -> tuple[Tensor, int]:
+    """A cut among equal scores takes first the edges with the least of the graph around them, as attacks choose.
+
+    Edges that are alike even in that all stay, so that neither chance nor the order of the nodes decides.
+    """
+    nodes, tied = edges.data.num_nodes, (scores[order] == scores[order[count]]).nonzero().flatten()
+    source, target = unordered_edges(edges.pairs)
+    walks = degrees(edges.pairs, nodes).double()
+    for _ in range(2):  # whole numbers, whose sums are exact in any order
+        walks = walks.index_add(0, target, walks[source])
+    reach, rank = walks[edges.pairs[:, order[tied]]].prod(0).sort(stable=True)
+    first = int(tied[0])
+    return order.index_copy(0, tied, order[tied[rank]]), first + int(torch.searchsorted(reach, reach[count - first]))
 
 
 def _between(removed: Tensor, kept: Tensor) -> float:

@@ -82,7 +82,8 @@ class GARNET(Defense):
         pairs = undirected_pairs(torch.stack([sources, near.flatten()]), nodes)
         weight = row_products(embedding, embedding * signs, pairs)
         kept = weight > self.gamma
-        if (weight > 0).any() and not kept.any():
+        is_one_of_many = self.auto_settings() and self.gamma == GARNET.gamma  # which the search passes over
+        if (weight > 0).any() and not kept.any() and not is_one_of_many:
             raise GraphwardError(
                 f"defense.gamma={self.gamma} would leave no edge: the heaviest weighs {float(weight.max()):.3g}."
             )

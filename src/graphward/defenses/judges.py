@@ -11,6 +11,7 @@ from torch.nn.functional import one_hot
 from torch_geometric.data import Data
 
 from graphward.graph.adjacency import gcn_rows
+from graphward.graph.factored import factors_of, propagation
 from graphward.graph.features import compact, leading_components, node_features
 from graphward.graph.metrics import balancing_weights, chosen_metric, node_weights
 from graphward.graph.sparse import Pattern, SparseMatrix
@@ -89,6 +90,16 @@ class RetrainingJudge(Judge):
         outer = SparseMatrix(Pattern(outer.pattern.row, position, (outer.shape[0], len(reached))), outer.values)
         propagated = outer @ (gcn_rows(*graph, reached) @ self.features)
         return [self.ridge(propagated[: len(self.train)], propagated[len(self.train) :])]
+
+
+class HeterophilyJudge(Judge):
+    """Regresses on X, Â X and Â² X side by side, so that unlike neighbours are of use to it, or at worst ignored."""
+
+    def logits(self, data: Data) -> list[Tensor]:
+        matrix = propagation(factors_of(data) or data.edge_index, data.get("edge_weight"), data.num_nodes)
+        near, nodes = matrix @ self.features, torch.cat([self.train, self.judged])
+        views = torch.cat([each[nodes] for each in (self.features, near, matrix @ near)], dim=1)
+        return [self.ridge(views[: len(self.train)], views[len(self.train) :])]
 
 
 class ModelJudge(Judge):

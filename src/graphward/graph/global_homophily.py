@@ -44,10 +44,32 @@ class EdgeHomophily:
         """O((m + n)·landmarks): J = Φ Φᵀ + R with Φ from Nyström's method, and R kept to first order in α."""
         chosen = torch.randperm(len(self.nodes), generator=torch.Generator().manual_seed(0))[:landmarks]
         factor = _nystrom(similarity, chosen.to(self.nodes.device))
-        on_edges = similarity.on_pairs(self.pairs) - self.pattern.sampled_product(factor, factor)
+        direct = similarity.on_pairs(self.pairs)
+        scores = (
+            self._gram(_column_blocks(factor), factor.shape[1]) + direct - self.pattern.sampled_product(factor, factor)
+        )
         on_nodes = (similarity.sizes > 0).float() - factor.norm(dim=1).square()
-        steps = factor.new_tensor(self.alphas)[:, None] / self.walks.radius
-        return self._gram(_column_blocks(factor), factor.shape[1]) + on_edges + steps * on_nodes[self.pairs].sum(0)
+        if 2 * int(direct.count_nonzero()) < len(direct):  # as without features; the first order alone would tie
+            return scores + self._probed(on_nodes.clamp(min=0), 2 * landmarks)
+        return scores + factor.new_tensor(self.alphas)[:, None] / self.walks.radius * on_nodes[self.pairs].sum(0)
+
+    def _probed(self, diagonal: Tensor, colours: int) -> Tensor:
+        """M D M for a diagonal D ≥ 0, from its product with the indicators of random groups of nodes.
+
+        An entry is overstated by those of its group's other nodes, which are as a rule far away. Each edge can be read
+        from either end, and the lesser reading is the nearer.
+        """
+        colour = (
+            torch.randperm(len(self.nodes), generator=torch.Generator().manual_seed(1)).to(self.nodes.device) % colours
+        )
+        rows, wanted = self.pairs.flatten(), colour[self.pairs.flip(0).flatten()]
+        readings = self._zeros().repeat(1, 2)
+        for start in progress(range(0, colours, _BLOCK), "Talos scores", unit="block"):
+            probes = (colour[:, None] == torch.arange(start, start + _BLOCK, device=colour.device)).float()
+            here = ((wanted >= start) & (wanted < start + _BLOCK)).nonzero().flatten()
+            for index, walked in enumerate(self.walks(probes)):
+                readings[index, here] = self.walks(walked * diagonal[:, None])[index][rows[here], wanted[here] - start]
+        return readings.view(len(self.alphas), 2, -1).amin(1)
 
     def _gram(self, blocks: Iterable[Tensor], width: int) -> Tensor:
         """For J = Φ Φᵀ the score is (MΦ)_k · (MΦ)_l."""

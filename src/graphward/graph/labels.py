@@ -7,6 +7,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.utils import index_to_mask
 
+from graphward.graph.reuse import reused
 from graphward.support.errors import GraphwardError
 
 UNKNOWN = -1
@@ -27,7 +28,7 @@ def require_split(data: Data, who: str, way_out: str = "") -> None:
 
 def hide_test_labels(data: Data) -> Data:
     """A shallow copy in which only training and validation nodes keep their labels."""
-    hidden = copy.copy(data)
+    hidden = with_usual_types(data)
     if has_split(data) and data.train_mask.dim() == 1:
         known = (data.train_mask | data.val_mask).bool()
         hidden.y = torch.where(known, data.y.long().view(len(known)), UNKNOWN)
@@ -38,7 +39,7 @@ def hide_test_labels(data: Data) -> Data:
 
 def without_labels(data: Data) -> Data:
     """A shallow copy that holds the graph alone."""
-    bare = copy.copy(data)
+    bare = with_usual_types(data)
     bare.num_nodes = data.num_nodes
     del bare["y"], bare["train_mask"], bare["val_mask"], bare["test_mask"]
     return bare
@@ -60,9 +61,24 @@ def with_labelled_test_nodes(data: Data) -> Data:
     return narrowed
 
 
+def with_usual_types(data: Data) -> Data:
+    """A shallow copy with 64-bit node numbers, and a column where `x` is a single row of numbers."""
+    usual = copy.copy(data)
+    if data.get("edge_index") is not None:
+        usual.edge_index = data.edge_index.long()
+    if data.get("x") is not None and data.x.dim() == 1:
+        usual.x = _as_column(data.x)
+    return usual
+
+
+@reused
+def _as_column(x: Tensor) -> Tensor:
+    return x[:, None]
+
+
 def in_standard_form(data: Data) -> Data:
     """A shallow copy with one whole number for each label, negative if unknown, and boolean masks."""
-    standard, nodes = copy.copy(data), data.num_nodes
+    standard, nodes = with_usual_types(data), data.num_nodes
     if (y := data.get("y")) is not None:
         y = y.nan_to_num(UNKNOWN)
         if y.shape not in ((nodes,), (nodes, 1)) or (y != y.long()).any():

@@ -24,12 +24,14 @@ def exact_top_rows(looped: SparseMatrix, alphas: Sequence[float], count: int) ->
     """For each α. `looped` is A + I, symmetric. Time is O(n · m), memory O(n · count)."""
     nodes, scale = looped.shape[0], inverse_power(looped.row_sums(), 0.5)
     walks = Walks(looped.scaled(scale, scale), [1 - alpha for alpha in alphas])
-    found: list[list[Rows]] = [[] for _ in alphas]
+    # Allocated once: small results kept between the large temporary blocks would fragment the heap by gigabytes.
+    values = scale.new_empty(len(alphas), nodes, min(count, nodes))
+    places = torch.empty_like(values, dtype=torch.long)
     for sources in _blocks(nodes, _BLOCK, scale.device):
         start = scale.new_zeros(nodes, len(sources)).scatter_(0, sources[None], 1)
-        for rows, alpha, columns in zip(found, alphas, walks(start), strict=True):
-            rows.append(_top((alpha * columns).T.contiguous(), sources, count))
-    return [_joined(rows) for rows in found]
+        for index, (alpha, columns) in enumerate(zip(alphas, walks(start), strict=True)):
+            values[index, sources], places[index, sources] = _top((alpha * columns).T.contiguous(), sources, count)
+    return list(zip(values, places, strict=True))
 
 
 def pushed_top_rows(looped: SparseMatrix, alpha: float, count: int, tolerance: float) -> Rows:

@@ -41,7 +41,8 @@ def leading_eigenpairs(matrix: SparseMatrix, rank: int) -> tuple[Tensor, Tensor]
     if not matrix.values.any():
         return matrix.values.new_zeros(rank), matrix.values.new_zeros(nodes, rank)
     if nodes <= 4 * rank:  # the matrix is then hardly larger than its factors
-        values, vectors = torch.linalg.eigh(matrix.to_dense())
+        # In single precision LAPACK gives NaN for some graphs of many small components.
+        values, vectors = (part.to(matrix.values) for part in torch.linalg.eigh(matrix.to_dense().double()))
     else:
         start = np.random.default_rng(0).standard_normal(nodes, dtype=np.float32)
         found = eigsh(to_scipy(matrix), k=rank, which="LM", v0=start, tol=1e-5)

@@ -15,6 +15,7 @@ class GCNLayer(AffineLayer):
 
 class GCN(LayerStack):
     takes_factors = True
+    aggregates_linearly = True  # see Subgraphs
 
     def __init__(
         self, in_channels: int, out_channels: int, hidden: int = 16, layers: int = 2, dropout: float = 0.5

@@ -14,6 +14,8 @@ class _Propagation(Linear):
 
 
 class LinearGCN(LayerStack):
+    aggregates_linearly = True  # see Subgraphs
+
     def __init__(self, in_channels: int, out_channels: int, hidden: int = 16, dropout: float = 0.5) -> None:
         layers = [_Propagation(in_channels, hidden), _Propagation(hidden, out_channels)]
         super().__init__(layers, dropout, activation=nn.Identity())

@@ -11,7 +11,7 @@ from graphward.attacks.base import Attacker
 from graphward.classifiers import Classifier
 from graphward.evaluation.loop import admitted, completed
 from graphward.graph.features import node_features
-from graphward.graph.labels import class_count, require_split
+from graphward.graph.labels import UNKNOWN, class_count, require_split
 from graphward.graph.randomness import seeded
 from graphward.runs.components import Loader, defenses
 from graphward.runs.job import Job
@@ -52,7 +52,13 @@ class Plan:
 
     def victim(self, clean: Data) -> Classifier:
         """The classifier to evaluate, once it is clear that this graph rules nothing out."""
-        require_split(clean, "A run", "To clean a graph without labels, use graphward-purify.")
+        require_split(
+            clean,
+            "A run",
+            "Name the labels with dataset.label_column. To clean a graph without any, use graphward-purify.",
+        )
+        if len(clean.y[clean.y != UNKNOWN].unique()) < 2:
+            raise GraphwardError("A run needs labels of at least two classes, and this graph's are all alike.")
         classifier = self.classifier
         if self.checkpoint is not None and classifier.make_model is not None:
             self.load.require_known_scale(clean)
