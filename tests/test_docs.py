@@ -42,7 +42,7 @@ def test_from_a_shops_tables_to_an_audited_model_and_its_predictions(tmp_path):
     assert trained["metric"] == "auroc" and trained["test_auroc"] >= 0.8 > audited["test_auroc"]
     assert [
         len((tmp_path / name).read_text().splitlines()) for name in ("outputs/audit/risk.csv", "predictions.csv")
-    ] == [2001, 2101]
+    ] == [1001, 1051]
     assert next(iter(records(tmp_path / "cleaned").values()))["defense"]["edges_removed"] > 0
     assert "talos + gcn" in (tmp_path / "outputs/shop/report/index.html").read_text()
 

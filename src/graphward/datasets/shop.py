@@ -17,7 +17,7 @@ def write_shop(folder: PathLike, accounts: int = 2000, seed: int = 0) -> None:
     One account in twenty is a fraud. Those are younger, refund more, and trade with each other more than by chance.
     """
     check_count("accounts", accounts, 2)
-    rows, payments, frauds = [], [], list[int]()
+    rows, payments, frauds = [], list[tuple[object, ...]](), list[int]()
     for node in range(accounts):
         rng = np.random.default_rng([seed, node])
         is_fraud = rng.random() < 0.05
@@ -37,7 +37,7 @@ def write_shop(folder: PathLike, accounts: int = 2000, seed: int = 0) -> None:
         for _ in range(3 if node else 0):
             partner = rng.choice(frauds) if is_fraud and frauds and rng.random() < 0.4 else rng.integers(node)
             for _ in range(rng.geometric(0.7)):
-                buyer, seller = (f"acct_{end:05}" for end in rng.permutation([node, partner]))
+                buyer, seller = (f"acct_{end:05}" for end in rng.permutation([node, int(partner)]))
                 time = pd.Timestamp("2026-01-01") + pd.Timedelta(minutes=len(payments))
                 payments.append((buyer, seller, round(rng.lognormal(3.5, 1), 2), time))
         frauds += [node] * is_fraud
