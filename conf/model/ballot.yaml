@@ -1,7 +1,7 @@
 # New nodes take bounded votes from their neighbours, which gives an exact certificate. See docs/certificates.md.
 defaults: [training: default, _self_]
 _target_: graphward.models.Ballot
-caution: 0.15  # from 0 to 1; more gives up clean accuracy for certified accuracy
+caution: 0.2  # from 0 to 1; more gives up clean accuracy for certified accuracy
 teacher:
   _target_: graphward.models.APPNP
   _partial_: true

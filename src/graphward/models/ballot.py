@@ -62,7 +62,7 @@ class Ballot(Distilled):
         self,
         in_channels: int,
         out_channels: int,
-        caution: float = 0.15,
+        caution: float = 0.2,
         teacher: Callable[..., nn.Module] = APPNP,
         teachers: int = 2,
         purifier: Callable[[Data], Data] | None = None,
