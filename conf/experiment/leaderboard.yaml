@@ -23,6 +23,6 @@ hydra:
         - dataset=cora,citeseer split.seed=16,17 threat=poisoning attack.rate=0.05,0
       - - threat=evasion split=inductive inductive=true rate_of=test_edges
         - threat=poisoning split=random
-      - - defense=none model=gcn,mlp,rung,gprgnn_adversarial,gprgnn,evennet,gnnguard
+      - - defense=none model=gcn,mlp,distilled,ballot,rung,gprgnn_adversarial,gprgnn,evennet,gnnguard
         - defense=mend,talos,guard,jaccard,gprgae model=gcn
         - defense=gdc model=softmedian
