@@ -44,6 +44,12 @@ def workbook(folder):
     return folder / "g.xlsx"
 
 
+def with_notes(table, path, index):
+    with pd.ExcelWriter(path) as file:
+        pd.DataFrame([["About this export"]]).to_excel(file, sheet_name="Read me")
+        table.to_excel(file, index=index)
+
+
 def geom_gcn(name, cell):
     def save(folder):
         (folder / "out1_graph_edges.txt").write_text("node_id\tnode_id\n" + "".join(f"{u}\t{v}\n" for u, v in ENDS))
@@ -71,6 +77,7 @@ SAVED = {
     "parquet with vectors": parquet_with_vectors,
     "xlsx": tables(pd.DataFrame.to_excel, ".xlsx"),
     "workbook": workbook,
+    "xlsx with notes": tables(with_notes, ".xlsx"),
     "graphml.gz": lambda folder: nx.write_graphml(network(), folder / "g.graphml.gz"),
     "gml": lambda folder: nx.write_gml(network("kind"), folder / "g.gml"),
     "gexf": lambda folder: nx.write_gexf(network("kind"), folder / "g.gexf"),

@@ -100,7 +100,8 @@ def array_labels(labels: np.ndarray, num_nodes: int, path: Path, options: FileOp
         words = ["" if np.isnan(value) else f"{value:.0f}" for value in values]
     else:
         words = values.astype(str).tolist()
-    return text_labels(pc.take(words, codes), lambda node: f"{path}, node {node}", options, is_array=True)
+    is_array = path.suffix.lower() != ".mat"  # whose classes count from 1, as a table's may
+    return text_labels(pc.take(words, codes), lambda node: f"{path}, node {node}", options, is_array=is_array)
 
 
 def text_split(table: TextTable, position: int) -> list[np.ndarray] | None:

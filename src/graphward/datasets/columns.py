@@ -179,9 +179,9 @@ def _fit_text(cells: np.ndarray, is_category: bool) -> Encoder:
 
 
 def _words(column: Column) -> np.ndarray:
-    """Case, Unicode form and the `.0` of a number do not make another category."""
+    """Case, Unicode form, a full stop and the `.0` of a number do not make another category."""
     text = pc.utf8_lower(pc.utf8_normalize(trimmed(column), "NFKC"))
-    return np.asarray(pc.replace_substring_regex(text, r"^(\d+)\.0$", r"\1"))
+    return np.asarray(pc.replace_substring_regex(text, r"^(\d+)\.0$|(.)\.$", r"\1\2"))
 
 
 def _values(cells: Cells, position: int, kind: str) -> np.ndarray:

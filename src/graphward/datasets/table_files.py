@@ -38,7 +38,8 @@ def read_table(
     if suffix_of(path) == ".parquet":
         return _read_parquet(path)
     if suffix_of(path) == ".xlsx":
-        table = parse_table(path, _sheet_as_text(path, sheet), replace(options, delimiter="comma"), is_header)
+        options = replace(options, delimiter="comma")
+        table = parse_table(path, _sheet_as_text(path, sheet, options, is_header), options, is_header)
         return replace(table, unit=f"sheet {sheet}, row" if sheet else "row")
     return parse_table(path, read_text(path, options.encoding), options, is_header)
 
@@ -85,18 +86,19 @@ def sheet_names(path: Path) -> list[str]:
         return list(map(str, workbook.sheet_names))
 
 
-def _sheet_as_text(path: Path, sheet: str | None) -> str:
-    """As CSV, since a sheet has the same titles and empty rows."""
+def _sheet_as_text(path: Path, sheet: str | None, options: FileOptions, is_header: HeaderTest | None) -> str:
+    """As CSV, since a sheet has the same titles and empty rows. Of several, it is the one with the wanted header."""
     with reading(path, "an Excel workbook"):
         _require_room(path, path.stat().st_size, _MEMORY_PER_WORKBOOK_BYTE)
         wanted = None if sheet is None else [sheet]
         sheets = pd.read_excel(path, wanted, header=None, dtype=object, na_filter=False, engine="calamine")
-    filled = {name: cells for name, cells in sheets.items() if not cells.empty}
-    if len(filled) > 1:
+    texts = {name: cells.to_csv(header=False, index=False) for name, cells in sheets.items() if not cells.empty}
+    texts = {name: text for name, text in texts.items() if is_header and header_in(text, options, is_header)} or texts
+    if len(texts) > 1:
         raise GraphwardError(
-            f"{path} has the sheets {', '.join(filled)}. Name two of them edges and nodes, or save each by itself."
+            f"{path} has the sheets {', '.join(texts)}. Name two of them edges and nodes, or save each by itself."
         )
-    return "".join(cells.to_csv(header=False, index=False) for cells in filled.values())
+    return "".join(texts.values())
 
 
 def _read_parquet(path: Path) -> TextTable:
