@@ -10,8 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphward import Classifier, GraphwardError, load
+from graphward.datasets.shop import write_shop
 from graphward.defenses import Talos
 from graphward.graph.edges import pairs_of
+from graphward.graph.similarity import feature_similarity
 from graphward.models import GCN
 from graphward.training import Recipe, accuracy
 
@@ -137,6 +139,21 @@ def test_a_saved_classifier_encodes_later_files_as_in_training(folder, tmp_path)
         classifier.predict(alone.subgraph(torch.arange(alone.num_nodes).flip(0)))
     torch.save(data, tmp_path / "g.pt")
     assert torch.equal(load(tmp_path / "g.pt").x, data.x)
+
+
+def test_later_labels_keep_the_numbers_of_the_classifiers_classes(folder):
+    table = accounts().assign(kind=lambda table: table.pop("label").map({0: "ham", 1: "spam"}))
+    classifier = Classifier(GCN, recipe=Recipe(epochs=1)).fit(loaded(folder, table, label_column="kind"))
+    assert loaded(folder, table[table.kind == "spam"], like=classifier).y.unique().tolist() == [1]
+
+
+def test_a_clean_shop_is_left_alone_and_its_amounts_serve_as_weights(tmp_path):
+    write_shop(tmp_path / "shop", 1500)
+    columns = {"source_column": "buyer", "target_column": "seller", "id_column": "account", "label_column": "is_fraud"}
+    data = load(tmp_path / "shop", weight_column="amount", **columns)
+    purified = Talos().purify(data)
+    assert (purified.data.num_edges, float(data.edge_weight.median())) == (data.num_edges, 1)
+    assert feature_similarity(data.x).name == "cosine"
 
 
 @pytest.mark.parametrize("extra", [(1990, 2025), (1_600_000_000, 1_700_000_000)])

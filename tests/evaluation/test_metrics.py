@@ -75,7 +75,8 @@ def test_a_model_of_rare_fraud_catches_some():
         caught[metric] = float(fitted.predict(data).argmax(1)[data.test_mask & (data.y == 1)].float().mean())
         history, best = fitted.fits[0].history, fitted.fits[0].best_epoch
         score = METRICS[chosen_metric(metric, data)](fitted.predict(data)[data.val_mask], data.y[data.val_mask])
-        assert score == pytest.approx(history[best].val_score) == max(epoch.val_score for epoch in history)
+        score -= 0.1 * history[best].val_loss * (metric == "auto")
+        assert score == pytest.approx(max(epoch.val_score for epoch in history))
     assert caught["auto"] > 0.6 > caught["accuracy"]
 
 

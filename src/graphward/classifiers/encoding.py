@@ -33,7 +33,7 @@ class Encoding:
     @property
     def schema(self) -> dict[str, Any]:
         """What a reader needs in order to read later files alike."""
-        return {"features": self.features, "encoders": self.encoders, "reader": self.reader}
+        return {"features": self.features, "classes": self.classes, "encoders": self.encoders, "reader": self.reader}
 
     def inputs(self, graph: Data) -> Data:
         """The graph as the classifier learned to read it, without labels or masks."""

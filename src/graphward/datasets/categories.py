@@ -38,6 +38,8 @@ def text_labels(column: Column, where: Callable[[int], str], options: FileOption
     if options.missing_labels is None:
         unknown |= _marks_of_no_label(words, codes, where, is_array)
     names = _class_names(set(words) - unknown, is_array)
+    known = options.like.get("classes") or []  # they keep their numbers, even if some do not occur here
+    names = known + [name for name in names if name not in known]
     number = {name: index for index, name in enumerate(names)}
     return np.array([number.get(word, UNKNOWN) for word in words], np.int64)[codes], names
 

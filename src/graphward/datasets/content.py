@@ -46,6 +46,8 @@ def from_arrays(path: Path, graph: RawGraph, edge_values: dict[str, np.ndarray],
         )
     graph = replace(graph, edges=graph.edges[:, known])
     class_names: list[str] = []
+    if options.label_column is None:
+        graph.labels = None
     if graph.labels is not None:
         graph.labels, class_names = array_labels(graph.labels, graph.num_nodes, path, options)
     columns = [(name, as_text(values[known])) for name, values in edge_values.items()]

@@ -105,7 +105,7 @@ def read_graph(
     if data.num_edges == 0:
         raise GraphwardError(f"{content.paths[0]} holds no edge between two different nodes.")
 
-    if content.class_names or graph.features is not None or checked.directed:
+    if content.class_names or graph.features is not None or checked.directed or checked.setting("weight_column"):
         data.schema = schema_of(content.features, content.class_names, nodes, checked)
 
     edge_nodes = renumber(torch.from_numpy(graph.edges), nodes, graph.num_nodes)
@@ -118,9 +118,9 @@ def read_graph(
 
     cleanups = _count_cleanups(edge_nodes, data)
     cleanups |= {"unknown_edges": content.unknown_edges, "nodes_dropped": graph.num_nodes - data.num_nodes}
-    set_directions_and_weights(data, edge_nodes, content, inside, checked)
     cleanups["one_way"] *= not (checked.directed or checked.remembered("directed"))
     _announce(content.paths[0], data, cleanups)
+    set_directions_and_weights(data, edge_nodes, content, inside, checked)
     ids = _index(content.ids.take(nodes.numpy()))
     return SourceGraph(data, ids, edge_table, edge_nodes, content.class_names, cleanups, content.paths)
 
@@ -212,4 +212,4 @@ def _announce(path: Path, data: Data, cleanups: dict[str, int]) -> None:
         f"{len(labels):,} labelled nodes in {classes:,} classes.",
     )
     if classes > max(len(labels) / 2, 20):
-        log.warning("%s: most labels occur once. If they are names, set dataset.ignore_columns=[label].", path)
+        log.warning("%s: most labels occur once. If they are names, set dataset.label_column=null.", path)

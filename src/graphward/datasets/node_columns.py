@@ -31,7 +31,7 @@ def describe_nodes(content: FileContent, nodes: TextTable, id_column: int, optio
     graph = content.graph
     ignored = {nodes.named("dataset.ignore_columns", name) for name in options.ignore_columns}
     if options.label_column in ("label", None):
-        label = nodes.find(["label"])
+        label = nodes.find([options.remembered("label_column") or "label"])
     else:
         label = nodes.named("dataset.label_column", str(options.label_column))
     split = nodes.find(["split"])

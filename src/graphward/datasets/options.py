@@ -67,7 +67,8 @@ class FileOptions:
     def refuse_all_but(self, usable: Sequence[str], path: Path) -> None:
         """A setting that a format has no use for is refused, since ignoring it would mislead."""
         for key, default in vars(FileOptions()).items():
-            if key not in (*usable, *_COMMON_SETTINGS) and getattr(self, key) != default:
+            reads_no_labels = key == "label_column" and self.label_column is None
+            if not reads_no_labels and key not in (*usable, *_COMMON_SETTINGS) and getattr(self, key) != default:
                 raise GraphwardError(f"dataset.{key} does not apply to {path}. Leave it out.")
 
     def remembered(self, key: str) -> Any:

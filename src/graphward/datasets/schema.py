@@ -14,6 +14,7 @@ from graphward.datasets.table import TextTable
 from graphward.support.errors import GraphwardError
 
 _REMEMBERED = (
+    "label_column",
     "fill_missing",
     "decimal",
     "dates",
@@ -27,7 +28,8 @@ _REMEMBERED = (
 
 def schema_of(features: Features | None, classes: list[str], nodes: Tensor, options: FileOptions) -> dict[str, Any]:
     """What a classifier must remember to read later files alike, and to answer in the user's own terms."""
-    reader = {key: value for key in _REMEMBERED if (value := getattr(options, key)) is not None and value is not False}
+    reader = {key: value for key in _REMEMBERED if (value := options.setting(key)) is not None and value is not False}
+    reader |= {"directed": True} if options.remembered("directed") else {}
     schema: dict[str, Any] = {
         "features": features and features.names,
         "classes": classes or None,

@@ -1,5 +1,7 @@
 """The direction and the weights of a user's edges, for those who ask for them."""
 
+import logging
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,6 +13,10 @@ from graphward.datasets.options import FileOptions
 from graphward.datasets.table import TextTable
 from graphward.graph.edges import arc_keys, arcs_of, positions
 from graphward.support.errors import GraphwardError
+
+log = logging.getLogger("graphward")
+
+_LEAST_EDGES = 40  # to estimate a usual weight from
 
 
 def set_directions_and_weights(
@@ -33,6 +39,14 @@ def set_directions_and_weights(
     # A file that lists every edge both ways, with one weight, means each once.
     if not directed and not torch.equal(data.edge_weight, backward := summed(ends.flip(0))):
         data.edge_weight += backward
+    # A model's loops and an attacker's edges weigh 1, and would be lost beside sums of money.
+    median = float(data.edge_weight.median())
+    is_odd = data.num_edges >= _LEAST_EDGES and median > 0 and not 0.5 <= median <= 2 and options.scale is not False
+    unit = options.remembered("weight_unit") or (median if is_odd else 1)
+    data.edge_weight /= unit
+    data.schema["reader"]["weight_unit"] = unit
+    if unit != 1:
+        log.info("%s: divided the weights by %.4g, so that a usual edge weighs 1.", content.paths[0].name, unit)
 
 
 def _weights(content: FileContent, name: str, options: FileOptions) -> np.ndarray:

@@ -14,10 +14,11 @@ from torch_geometric.transforms import BaseTransform, Compose
 from graphward.defenses.heterophily import gains_clearly, is_heterophilous
 from graphward.defenses.judges import HeterophilyJudge, Judge, ModelJudge, RetrainingJudge
 from graphward.defenses.patch import PatchDefense
-from graphward.defenses.selection import Candidate, select
+from graphward.defenses.selection import CLEAR_ERRORS, TOLERATED_ERRORS, Candidate, select
 from graphward.defenses.stand_ins import StandIn, stand_in
 from graphward.graph.features import require_finite
 from graphward.graph.labels import hide_test_labels, require_split, with_usual_types
+from graphward.graph.metrics import chosen_metric
 from graphward.graph.randomness import seeded
 from graphward.graph.reuse import fixed_inputs
 from graphward.support.cache import NO_CACHE, Cache
@@ -130,7 +131,9 @@ class Defense(Purifier):
         """None leaves the graph alone."""
         judge = ModelJudge(data, metric, models) if models else self.judge(data, metric)
         if not is_heterophilous(data):
-            return select(candidates, judge, tolerance)
+            # With imbalanced classes, the handful of rare validation nodes make half of the loss.
+            errors = TOLERATED_ERRORS if chosen_metric(metric, data) == "accuracy" else CLEAR_ERRORS
+            return select(candidates, judge, tolerance, errors)
         # A GCN gains from losing the edges of such a graph only because it does not suit it.
         cleaned = candidates[choice := select(candidates, judge, 0)].build()
         judges = [judge] if models else [judge, HeterophilyJudge(data, metric)]

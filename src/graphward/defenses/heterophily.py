@@ -6,12 +6,12 @@ from collections.abc import Callable
 from torch_geometric.data import Data
 
 from graphward.defenses.judges import Verdict
+from graphward.defenses.selection import CLEAR_ERRORS
 from graphward.graph.edges import pairs_of
 from graphward.graph.labels import homophily_above_chance, labelled_ends
 
 # From 0 for random wiring to 1. Citation graphs stay above this under attacks on a quarter of their edges.
 _LEAST_HOMOPHILY, _ENOUGH_EDGES = 0.15, 20
-_CLEAR_ERRORS = 3  # the candidate is the best of dozens, so two standard errors would often be chance
 
 
 def is_heterophilous(data: Data) -> bool:
@@ -26,4 +26,4 @@ def is_heterophilous(data: Data) -> bool:
 
 def gains_clearly(judge: Callable[[Data], Verdict], given: Data, purified: Data) -> bool:
     gain = judge(given).val_loss - judge(purified).val_loss
-    return bool(gain.mean() > _CLEAR_ERRORS * gain.std(correction=0) / math.sqrt(len(gain)))
+    return bool(gain.mean() > CLEAR_ERRORS * gain.std(correction=0) / math.sqrt(len(gain)))

@@ -13,7 +13,8 @@ from graphward.defenses.judges import Verdict
 from graphward.support.progress import progress
 
 # A candidate is "not measurably worse" within this many standard errors of the best one.
-_TOLERATED_ERRORS = 0.5
+TOLERATED_ERRORS = 0.5
+CLEAR_ERRORS = 3  # where few nodes decide; the best of dozens of candidates would often gain two by chance
 # A real model misses the removed edges more than the linear judge does. With all of the credit, it overcleans.
 _UNLABELLED_CREDIT = 0.5
 
@@ -30,7 +31,12 @@ class Candidate:
     learned: dict[str, Any] = field(default_factory=dict)  # further attributes that repeat it on another graph
 
 
-def select(candidates: Sequence[Candidate], judge: Callable[[Data], Verdict], tolerance: float) -> int:
+def select(
+    candidates: Sequence[Candidate],
+    judge: Callable[[Data], Verdict],
+    tolerance: float,
+    errors: float = TOLERATED_ERRORS,
+) -> int:
     """The place of the candidate that validation favours, or of a stronger one that costs at most `tolerance`.
 
     Validation nodes do not show an attack on other nodes, or one still to come. The tolerance insures against those.
@@ -40,7 +46,7 @@ def select(candidates: Sequence[Candidate], judge: Callable[[Data], Verdict], to
     measured = losses.mean(1).tolist()
     mildest = min(range(len(candidates)), key=lambda index: (candidates[index].strength, measured[index]))
     credit = _unseen_benefit(on_val[mildest] - on_val, on_unlabelled[mildest] - on_unlabelled)
-    favoured = _best_unless_by_chance(losses - _UNLABELLED_CREDIT * credit[:, None], mildest)
+    favoured = _best_unless_by_chance(losses - _UNLABELLED_CREDIT * credit[:, None], mildest, errors)
     affordable = [
         index
         for index, candidate in enumerate(candidates)
@@ -50,11 +56,11 @@ def select(candidates: Sequence[Candidate], judge: Callable[[Data], Verdict], to
     return max(affordable, key=lambda index: (candidates[index].strength, -measured[index]), default=favoured)
 
 
-def _best_unless_by_chance(losses: Tensor, mildest: int) -> int:
+def _best_unless_by_chance(losses: Tensor, mildest: int, errors: float) -> int:
     """The row of lowest mean, or the mildest if that is not measurably worse."""
     best = int(losses.mean(1).argmin())
     excess = losses[mildest] - losses[best]
-    return mildest if excess.mean() <= _TOLERATED_ERRORS * excess.std(correction=0) / math.sqrt(len(excess)) else best
+    return mildest if excess.mean() <= errors * excess.std(correction=0) / math.sqrt(len(excess)) else best
 
 
 def _unseen_benefit(on_val: Tensor, on_unlabelled: Tensor) -> Tensor:

@@ -31,6 +31,7 @@ AUTO_ALPHAS = (0.3, 0.0, 0.1, 0.5)
 # In units of n · (n + m), the work of exact Jaccard scores: about a second, and about a day.
 _EXACT_IS_CHEAP, _EXACT_LIMIT = 1e8, 1e13
 _WEAK_HOMOPHILY, _ENOUGH_EDGES = 0.45, 20
+_MOSTLY_EQUAL = 0.75  # as any graph's edges are where one class dominates
 
 
 @dataclass(kw_only=True)
@@ -105,7 +106,7 @@ def _known_homophily(data: Data, pairs: Tensor, scores: Tensor) -> float | None:
     measurable = (
         overall is not None and at_best is not None and labelled_ends(trusted, data.y).shape[1] >= _ENOUGH_EDGES
     )
-    if measurable and max(overall or 0, at_best or 0) < _WEAK_HOMOPHILY:
+    if measurable and homophily < _MOSTLY_EQUAL and max(overall or 0, at_best or 0) < _WEAK_HOMOPHILY:
         log.warning(
             "Homophily is weak: %.0f%% of the edges between known labels join equal ones. "
             "Talos may not be able to tell honest edges from inserted ones on this graph.",

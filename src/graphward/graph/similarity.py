@@ -84,13 +84,14 @@ def _over_union(shared: Tensor, size: Tensor, other_size: Tensor) -> Tensor:
 
 @reused
 def feature_similarity(x: Tensor, kind: str = "auto") -> Cosine | Jaccard:
-    """`auto` takes cosine for dense real features, on which Jaccard is nearly constant, and else Jaccard."""
+    """`auto` takes cosine for dense or signed real features, of which Jaccard sees little, and else Jaccard."""
     if check_choice("defense.similarity", kind, SIMILARITIES) == "cosine":
         return Cosine(compact(x, wide=True))
     jaccard = Jaccard(x)
     if x.layout == torch.strided:
         filled = int(jaccard.sizes.sum(dtype=torch.long))
-        if kind == "auto" and 2 * filled > x.numel() and int((x == 1).sum()) < filled:
+        is_dense = 2 * filled > x.numel() and int((x == 1).sum()) < filled
+        if kind == "auto" and (is_dense or (x.min() < 0 and 10 * int((x < 0).sum()) > filled)):
             return Cosine(x)
         if filled == x.numel():
             raise GraphwardError(

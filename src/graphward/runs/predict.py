@@ -60,10 +60,7 @@ def _read(job: Job, classifier: Classifier) -> SourceGraph:
     """A table is read as in training: the same columns by name, in any order, and no labels."""
     settings = dict(job.config["dataset"])
     if job.methods["dataset"] == "file":
-        is_table = classifier.encoding.features and not str(settings["path"]).lower().endswith(
-            (".npz", ".mat", ".pt", ".pth")
-        )
-        settings |= {"label_column": None, "ignore_columns": []} if is_table else {}
+        settings |= {"label_column": None, "ignore_columns": []}
         loaded = configured("dataset", settings, job.script_folders)(like=classifier)
     else:
         loaded = configured("dataset", settings, job.script_folders)()

@@ -13,7 +13,7 @@ class Epoch(NamedTuple):
     train_loss: float
     val_loss: float
     val_accuracy: float
-    val_score: float  # by the metric that the model is trained for
+    val_score: float  # the metric that the model is trained for; for a ranking, less a tenth of the loss
 
 
 class BestEpoch:

@@ -4,8 +4,11 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch_geometric.data import Data
 
-from graphward.graph.metrics import METRICS, balancing_weights, chosen_metric
+from graphward.graph.metrics import METRICS, RANKING_METRICS, balancing_weights, chosen_metric
 from graphward.training.recipe import Recipe
+
+# A ranking alone may favour one of the first epochs, whose order is good by chance and whose classes are useless.
+_LOSS_SHARE = 0.1
 
 
 class Supervision:
@@ -20,10 +23,11 @@ class Supervision:
         return self.train.loss(logits.index_select(0, self.train.nodes))
 
     def validation(self, logits: Tensor) -> tuple[float, float, float]:
-        """The loss, the accuracy and the metric."""
+        """The loss, the accuracy, and the score that epochs are compared by."""
         logits, labels = logits.index_select(0, self.val.nodes), self.val.labels
         loss, accuracy = self.val.loss(logits).item(), METRICS["accuracy"](logits, labels)
-        return loss, accuracy, accuracy if self.metric == "accuracy" else METRICS[self.metric](logits, labels)
+        score = accuracy if self.metric == "accuracy" else METRICS[self.metric](logits, labels)
+        return loss, accuracy, score - _LOSS_SHARE * loss * (self.metric in RANKING_METRICS)
 
 
 class _Nodes:
