@@ -112,6 +112,7 @@ def test_predictions_carry_each_nodes_certificate(tmp_path, ballot):
     train = ("dataset=file", "dataset.path=today", "attack=none", "defense=none", "model=ballot", "name=spam")
     ended = command(tmp_path, *train, *teaching, "model.training.epochs=20")
     assert ended.status == 0, ended.err
+    assert "  ballot_taught_by_jaccard" in command(tmp_path, "outputs/spam", module="report").out
     ended = command(tmp_path, "classifier=outputs/spam", "dataset.path=tomorrow", "out=out.csv", module="predict")
     assert ended.status == 0, ended.err
     flips = pd.read_csv(tmp_path / "out.csv").set_index("id").certified_flips.sort_index()
@@ -119,3 +120,8 @@ def test_predictions_carry_each_nodes_certificate(tmp_path, ballot):
     tomorrow = DATA.edge_subgraph((DATA.edge_index > 0).all(0))
     tomorrow.x = DATA.x * (torch.arange(150) > 0)[:, None]
     assert flips.tolist() == Classifier.load(tmp_path / "outputs/spam").certify(tomorrow)[1:].tolist()
+
+
+def test_a_teachers_misspelt_setting_is_named(tmp_path):
+    ended = command(tmp_path, *TINY, "model=ballot", "+model.teacher.hiden=3")
+    assert ended.status == 1 and "model.teacher.hiden is not a setting of APPNP" in ended.err

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from graphward.runs.cell import Settings, cell_settings, flatten, is_clean, strength, strength_key
+from graphward.runs.cell import Settings, cell_settings, flatten, is_clean, strength, strength_key, victim_names
 from graphward.runs.record import (
     FILE_NAME,
     FORMAT,
@@ -121,8 +121,8 @@ def _run(record: Record, path: Path) -> Run:
         own = {key: value for key, value in rest.pop("attack").items() if key not in unused}
         attack = {"attack": methods["attack"], "threat": rest.pop("threat"), **flatten(own, "attack.")}
         attack |= {"rate_of": rest.pop("rate_of", "edges")}
-    defenses = tuple(name for group, name in sorted(methods.items()) if group.startswith("defense") and name != "none")
+    defenses, model = victim_names(methods)
     kinds = {"smoothed": rest.get("smoothing"), "adversarial": (rest["model"].get("training") or {}).get("adversary")}
-    model = "_".join([methods["model"], *(kind for kind in kinds if kinds[kind] and kind not in methods["model"])])
+    model = "_".join([model, *(kind for kind in kinds if kinds[kind] and kind not in methods["model"])])
     victim = Victim(defenses, model)
     return Run(record, path, graph, attack, amount, unit, nodes, metric, victim, flatten(rest))

@@ -29,6 +29,13 @@ def strength_key(config: Settings) -> str:
     return next((key for key in keys if attack.get(key) is not None), keys[0])
 
 
+def victim_names(methods: Mapping[str, str]) -> tuple[tuple[str, ...], str]:
+    """The defenses in front of the model, and the model. A purifier that only its teachers see is part of its name."""
+    chosen = {group: name for group, name in sorted(methods.items()) if group.startswith("defense") and name != "none"}
+    taught = [f"taught_by_{chosen.pop(group)}" for group in list(chosen) if "@model." in group]
+    return tuple(chosen.values()), "_".join([methods["model"], *taught])
+
+
 def strength(config: Settings) -> Any:
     return config["attack"].get(strength_key(config))
 

@@ -123,6 +123,9 @@ def _classifier(job: Job, trainer: dict[str, Any]) -> Classifier:
         if isinstance(value, dict):
             make = _adversary if name == "adversary" else configured
             training[name] = make(f"model.training.{name}", value, job.script_folders)
+    for name in ("teacher", "purifier"):  # so that their keys are checked, and a user's script is found
+        if isinstance(node := settings.get(name), dict) and "_target_" in node:
+            configured(f"model.{name}", node, job.script_folders, optional=["_partial_"])
     model, steps = configured("model", settings, job.script_folders), defenses(job)
     if (smoothing := config.get("smoothing")) is not None:  # the defense then meets each noisy graph
         wrapper = configured("smoothing", smoothing, job.script_folders)

@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from graphward.runs.cell import cell_name, flatten, is_clean, strength
+from graphward.runs.cell import cell_name, flatten, is_clean, strength, victim_names
 from graphward.runs.record import FILE_NAME, Record, headline, score, validation_score
 from graphward.support.errors import GraphwardError, check_choice, check_number, suggestion
 
@@ -71,9 +71,9 @@ def track(record: Record, folder: Path, group: str, outcome: "Finished | None") 
 def run_config(record: Record) -> dict[str, Any]:
     """The config, with columns to plot by: the victim, and a rate and a strength that are 0 when clean."""
     methods, config = record["methods"], record["config"]
-    defenses = [name for group, name in sorted(methods.items()) if group.startswith("defense") and name != "none"]
+    defenses, model = victim_names(methods)
     rate, amount = (0, 0) if is_clean(methods, config) else (config["attack"].get("rate"), strength(config))
-    victim = " + ".join([*defenses, methods["model"]])
+    victim = " + ".join([*defenses, model])
     return {**config, "methods": methods, "victim": victim, "rate": rate, "strength": amount}
 
 
