@@ -41,8 +41,9 @@ class Subgraphs:
         reached = np.array([node])
         for hop in range(hops):
             source, target = self._edges_from(reached[~self.is_hub[reached]] if hop == hops - 1 else reached, arcs)
-            reached = np.unique(target[~inside[target]])
-            inside[reached] = True
+            before = inside.copy()
+            inside[target] = True
+            reached = np.flatnonzero(inside ^ before)
         hubs = np.flatnonzero(inside & self.is_hub)
         if len(hubs):  # a flip changes what its ends send to a hub, however far they are
             inside[arcs[0]] = True
@@ -53,15 +54,16 @@ class Subgraphs:
         edges = np.stack([np.concatenate([source, target[outward]]), np.concatenate([target, source[outward]])])
         stand_ins = [self._far_neighbours(hub, inside) for hub in hubs.tolist()]
         inside[target] = True
-        nodes = np.flatnonzero(inside)
-        graph = Data(x=self._features(self._tensor(nodes)), edge_index=self._tensor(np.searchsorted(nodes, edges)))
+        nodes, place = np.flatnonzero(inside), np.empty(self.size, np.int64)
+        place[nodes] = np.arange(len(nodes))
+        graph = Data(x=self._features(self._tensor(nodes)), edge_index=self._tensor(place[edges]))
         if stand_ins:
             counts, features = zip(*stand_ins, strict=True)
-            links = self._tensor(np.stack([np.searchsorted(nodes, hubs), len(nodes) + np.arange(len(hubs))]))
+            links = self._tensor(np.stack([place[hubs], len(nodes) + np.arange(len(hubs))]))
             graph.edge_weight = torch.cat([self.x.new_ones(graph.num_edges), self.x.new_tensor(counts).repeat(2)])
             graph.x = torch.cat([graph.x.to_dense(), torch.stack(features)])
             graph.edge_index = torch.cat([graph.edge_index, links, links.flip(0)], dim=1)
-        return graph, int(np.searchsorted(nodes, node))
+        return graph, int(place[node])
 
     def _edges_from(
         self, nodes: np.ndarray, arcs: np.ndarray, among: np.ndarray | None = None
@@ -72,7 +74,7 @@ class Subgraphs:
         if among is not None and self.is_hub[nodes].any():
             kept = np.flatnonzero(among[target] | ~self.is_hub[source])
             source, target = source[kept], target[kept]
-        flipped = (arcs[0] * self.size + arcs[1])[np.isin(arcs[0], nodes)]
+        flipped = (arcs[0] * self.size + arcs[1])[np.isin(arcs[0], nodes, kind="table")]
         return np.divmod(np.setxor1d(source * self.size + target, flipped, assume_unique=True), self.size)
 
     def _far_neighbours(self, hub: int, inside: np.ndarray) -> tuple[int, Tensor]:
