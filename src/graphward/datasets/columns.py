@@ -135,17 +135,13 @@ def _needing_scale(numbers: dict[str, np.ndarray], is_mixed: bool) -> tuple[set[
 
 def _statistics(values: np.ndarray) -> tuple[float, ...]:
     filled = values[values != 0]
-    count, filled = len(values) - np.isnan(filled).sum(), filled[~np.isnan(filled)].astype(np.float64)
-    mean, square = filled.sum() / count, filled @ filled / count
-    size = abs(filled).mean() if len(filled) else 1
-    return (
-        filled.min(initial=0),
-        len(filled) / count,
-        size,
-        square**0.5,
-        max(square - mean**2, 0) ** 0.5,
-        (filled == 1).all(),
-    )
+    gaps = np.isnan(filled)
+    count, filled = len(values) - np.count_nonzero(gaps), filled[~gaps].astype(np.float64)
+    if len(filled) == 0:
+        return 0, 0, 1, 0, 0, True
+    least, mean, square = filled.min(), filled.sum() / count, filled @ filled / count
+    size, deviation = abs(filled).sum() / len(filled), max(square - mean**2, 0) ** 0.5
+    return min(least, 0), len(filled) / count, size, square**0.5, deviation, least == size == 1
 
 
 def _fit_scale(values: np.ndarray, weight: float) -> list[float]:

@@ -44,7 +44,7 @@ def parse_table(path: Path, text: str, options: FileOptions, is_header: HeaderTe
 
     names, height = _cells(head[start:], delimiter)
     body = start + height if header else start
-    tidied = _tidied(text[sum(map(len, head[:body])) :], delimiter, len(names))
+    tidied = _tidied(text[sum(map(len, head[:body])) :], delimiter)
     columns, lines = _parse(path, tidied, delimiter, len(names), body + 1)
     table = TextTable(path, [""] * len(names), columns, lines, delimiter)
     table = table.keep(~table.rows_equal_to(table.names))
@@ -144,25 +144,21 @@ def _find_rows(path: Path, head: list[str], filled: list[int], delimiters: list[
     raise GraphwardError(f"{path}: cannot tell what separates the cells. Set dataset.delimiter to {choices}.")
 
 
-def _tidied(body: str, delimiter: str, width: int) -> str:
+def _tidied(body: str, delimiter: str) -> str:
     """Without comments, and without the padding that CSV does not allow for. Quoted cells and line numbers stay."""
-    mark = re.escape(delimiter)
-    start, cell = rf"(?<![^{mark}\n])", rf"(?:{_QUOTED}|[^{mark}\r\n]*+)"
-    # Each rule: quick signs that it is needed, and a pattern of which only the group stays.
-    rules = [
-        (("#", "%"), rf"(?<![^\n]){_COMMENT}|{start}( *{_QUOTED})"),
-        ((' "',) if delimiter != " " else (), rf"{start} *({_QUOTED})"),
-        (("  ", "\n ") if delimiter == " " else (), rf"{start}(?: +|({_QUOTED}))"),
-        (
-            (f"{delimiter}\n", f"{delimiter}\r", f"{delimiter} \n", f"{delimiter} \r"),
-            rf"(?<![^\n])((?:{cell}{mark}){{{width - 1}}}{cell})(?:{mark} *)*(?=\r?$)",
-        ),
-    ]
-    body = (body.lstrip(" ") if delimiter == " " else body).removesuffix("\n") + "\n"
-    for signs, pattern in rules:
-        if any(sign in body for sign in signs):
-            body = re.sub(pattern, lambda found: found[1] or "", body, flags=re.MULTILINE)
-    return body
+    body, start = (body.lstrip(" ") if delimiter == " " else body), rf"(?<![^{re.escape(delimiter)}\n])"
+    if "#" in body or ("%" in body and re.search(r"^%", body, re.MULTILINE)):
+        body = _reduced(rf"(?<![^\n]){_COMMENT}|{start}( *{_QUOTED})", body)
+    if delimiter == " " and ("  " in body or "\n " in body):
+        body = _reduced(rf"{start}(?: +|({_QUOTED}))", body)
+    if delimiter != " " and " " in body and '"' in body and ' "' in body:  # one character is found far faster
+        body = _reduced(rf"{start} *({_QUOTED})", body)
+    return body if body.endswith("\n") else body + "\n"
+
+
+def _reduced(pattern: str, body: str) -> str:
+    """Of each match, only the group stays."""
+    return re.sub(pattern, r"\1", body, flags=re.MULTILINE)
 
 
 def _parse(path: Path, body: str, delimiter: str, width: int, first_line: int) -> tuple[list[Column], np.ndarray]:
@@ -182,6 +178,13 @@ def _parse(path: Path, body: str, delimiter: str, width: int, first_line: int) -
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
+    if any(row.actual_columns > width for row in skipped):
+        mark = re.escape(delimiter)
+        cell = rf"(?:{_QUOTED}|[^{mark}\r\n]*+)"
+        # Spreadsheets pad rows with empty cells.
+        unpadded = _reduced(rf"(?<![^\n])((?:{cell}{mark}){{{width - 1}}}{cell})(?:{mark} *)*(?=\r?$)", body)
+        if unpadded != body:
+            return _parse(path, unpadded, delimiter, width, first_line)
     heights = np.ones(len(table) + len(skipped), np.int64)
     read = np.delete(np.arange(len(heights)), [row.number - 1 for row in skipped])
     if '"' in body and (len(heights) != body.count("\n") or body.count('"') % 2):

@@ -14,6 +14,7 @@ from graphward.datasets.options import NODE_SETTINGS, FileOptions
 from graphward.datasets.table import TextTable, text_column
 from graphward.datasets.table_files import read_bytes, read_text, suffix_of
 from graphward.datasets.tabular import from_tables
+from graphward.support.collector import collector_paused
 from graphward.support.errors import GraphwardError
 from graphward.support.files import reading
 
@@ -26,7 +27,7 @@ Rows = Sequence[tuple[Sequence[Any], Mapping[str, Any]]]
 def read_graph_format(path: Path, options: FileOptions) -> FileContent:
     options.refuse_all_but([*NODE_SETTINGS, "encoding"], path)
     is_graphml = suffix_of(path) in (".graphml", ".xml")
-    with reading(path, f"a {'GraphML' if is_graphml else suffix_of(path)} file"):
+    with reading(path, f"a {'GraphML' if is_graphml else suffix_of(path)} file"), collector_paused():
         nodes, edges = _graphml(path) if is_graphml else _by_networkx(path, options.encoding)
     return from_tables(
         _table(path, "edge", ["source", "target"], edges), (0, 1), _table(path, "node", ["id"], nodes), 0, options

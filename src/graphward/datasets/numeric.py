@@ -44,7 +44,9 @@ class Cells:
         """The quick way, for a column of nothing but numbers as programs write them."""
         column = self.table.columns[position]
         if pa.types.is_string(column.type) and self.mark != ".":
-            return None
+            if _holds(column, "."):
+                return None
+            column = pc.replace_substring(column, self.mark, ".")
         try:
             values = np.asarray(pc.cast(column, pa.float64(), safe=False))
         except pa.ArrowInvalid:
@@ -122,6 +124,8 @@ class Cells:
             for position in self.positions:
                 if not _holds(table.columns[position], mark) or self.kind(position) != "number":
                     continue
+                if mark == "," and matches(table.columns[position][:1000], r"-?\d+,(?:\d\d?|\d{4,})").any():
+                    return mark  # as the first rows mostly show
                 cells = _bare(_lowered(table.columns[position]))
                 numeric = matches(cells, rf"[+-]?(?:\d*|{_grouped(other)})[{mark}]\d+(?:e[+-]?\d+)?")
                 if (numeric & ~matches(cells, rf"[+-]?{_grouped(mark)}")).any():

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
 
@@ -75,6 +76,7 @@ class TextTable:
         return equal
 
 
+@lru_cache(2**16)
 def plain_name(name: str) -> str:
     """A header cell without case, spaces, underscores, hyphens, a comment sign, or the marks of Gremlin and Neo4j."""
     return re.sub(r"[\s_#~:-]", "", re.sub(r"^.*:((?:START_|END_)?ID)(\(.*\))?$", r"\1", name)).casefold()
@@ -90,7 +92,8 @@ def trimmed(column: Column) -> Column:
 
 def as_text(values: Column | np.ndarray) -> Column:
     column = pa.chunked_array([values]) if isinstance(values, np.ndarray) else values
-    return column.cast(pa.string()).fill_null("")
+    column = column.cast(pa.string())
+    return column.fill_null("") if column.null_count else column
 
 
 def matches(column: Column, pattern: str) -> np.ndarray:
