@@ -18,7 +18,7 @@ from graphward.attacks import DICE, GRBCD, LRBCD, PGD, PRBCD, Adversary, MinMax,
 from graphward.attacks.base import Attacker, Trial
 from graphward.models import GCN, GPRGNN, ProGNN
 from graphward.support.cache import Cache
-from graphward.training import Recipe, fit, weights_cache
+from graphward.training import Recipe, fit
 
 DATA = small_graph(80)
 
@@ -29,7 +29,7 @@ def brief(attack, epochs=3, **settings):
 
 @pytest.mark.parametrize(
     "attack",
-    [PRBCD(epochs=2, draws=0), LRBCD(epochs=2), GRBCD(epochs=1), PGD(epochs=2), MinMax(epochs=2), DICE()],
+    [PRBCD(epochs=2, draws=0), LRBCD(epochs=2), GRBCD(epochs=1, block_size=1), PGD(epochs=2), MinMax(epochs=2), DICE()],
     ids=lambda each: type(each).__name__,
 )
 def test_the_attack_shapes_the_weights_and_test_labels_do_not(attack):
@@ -94,12 +94,13 @@ def test_it_gains_under_an_adaptive_attack():
     assert left(Adversary(attack)) > left(Adversary(attack, Budget(flips=0))) + 0.05
 
 
-def test_its_weights_are_cached_by_its_settings(tmp_path, monkeypatch):
-    fits, real = [], weights_cache.fit
-    monkeypatch.setattr(weights_cache, "fit", lambda *given, **named: fits.append(1) or real(*given, **named))
-    for rounds in (1, 1, 2):
-        Classifier(GCN, recipe=brief(GRBCD(epochs=rounds))).fit(DATA, cache=Cache(tmp_path))
-    assert len(fits) == 2
+def test_its_weights_are_cached_by_its_settings(tmp_path):
+    """A cached training is charged the seconds that it took when it ran."""
+    first, again, other = (
+        Classifier(GCN, recipe=brief(GRBCD(epochs=rounds))).fit(DATA, cache=Cache(tmp_path)).seconds["train"]
+        for rounds in (1, 1, 2)
+    )
+    assert first == again != other
 
 
 class Unweighted(nn.Module):

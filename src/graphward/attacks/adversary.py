@@ -9,7 +9,7 @@ from torch_geometric.data import Data
 
 from graphward.attacks.base import Attacker
 from graphward.attacks.gradient.model_attack import ModelAttack
-from graphward.attacks.gradient.rbcd import GRBCD
+from graphward.attacks.gradient.rbcd import GRBCD, BlockAttack
 from graphward.attacks.losses import LOSSES, goal_loss
 from graphward.attacks.targeted.base import TargetedAttack
 from graphward.classifiers.classifier import Classifier
@@ -23,7 +23,8 @@ class Adversary:
     """Give it to `Recipe(adversary=...)`. In the config it is `model.training.adversary`.
 
     Args:
-        attack: Any global attack. It runs against the current weights, with a new seed each time.
+        attack: Any global attack. It runs against the current weights, with a new seed each time. Its
+            `block_size`, if it has one, is raised to four times the budget on a graph that needs it.
         constraint: What it may change. Its `test_edges` are those of the nodes under attack.
         self_training: A model that was trained without the adversary labels the unlabelled nodes, which then count
             as training nodes.
@@ -61,6 +62,8 @@ class Adversary:
         attack = replace(self.attack, seed=int(torch.randint(2**31, ())))
         if isinstance(attack, ModelAttack) and not attack.adapts:  # as PGD, which is handed its model instead
             attack = replace(attack, model=model)
+        if isinstance(attack, BlockAttack) and attack.block_size != "auto":
+            attack = replace(attack, block_size=max(int(attack.block_size), 4 * self.constraint.total(aimed)))
         knowledge = "adaptive" if attack.adapts else "transfer"
         threat = Threat(stage="evasion", goal=Goal(metric=metric), knowledge=knowledge, constraint=self.constraint)
         try:
@@ -68,6 +71,8 @@ class Adversary:
         except NoGradientError as error:
             cause = str(error).partition(" Use ")[0]
             raise GraphwardError(f"Cannot train against {type(attack).__name__}. {cause} Use model=gprgnn.") from error
+        except GraphwardError as error:  # it names the keys of the attack that evaluates
+            raise GraphwardError(f"Under model.training.adversary: {error}") from error
         return trial.perturbation.apply(data)
 
     def supervised(self, logits: Tensor, labels: Tensor, balanced: bool) -> Tensor:
