@@ -13,7 +13,8 @@ from torch_geometric.nn import GCNConv
 import graphward
 from graphward.graph.deeprobust import contained, import_deeprobust, to_deeprobust
 from graphward.models import GCN
-from graphward.training import accuracy, fit, predict
+from graphward.training import Recipe, accuracy, fit, predict
+from graphward.training.repeats import fit_seeds
 
 
 class PlainGCN(torch.nn.Module):
@@ -71,5 +72,13 @@ def photo() -> None:
     training("photo", 2)
 
 
+def repeats() -> None:
+    for name in ("cora", "pubmed", "cora_ml", "photo"):
+        data = graphward.load(name)
+        together = partial(fit_seeds, GCN, data, Recipe(), range(10), {})
+        in_turn = seconds(lambda data=data: [fit(GCN, data, seed=seed) for seed in range(10)], 1, name == "cora")
+        compare(f"{name}, ten repeats", seconds(together, 1, False), "in turn", in_turn)
+
+
 if __name__ == "__main__":
-    run_cases(cora, photo)
+    run_cases(cora, photo, repeats)

@@ -15,6 +15,7 @@ class GCNLayer(AffineLayer):
 
 class GCN(LayerStack):
     takes_factors = True
+    widens = True  # see side_by_side.py
     aggregates_linearly = True  # see Subgraphs
 
     def __init__(

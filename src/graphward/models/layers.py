@@ -45,9 +45,12 @@ class Dropout(nn.Module):
         return self._drop(x)
 
     def _drop(self, x: Tensor) -> Tensor:
-        words = torch.empty(-(-x.numel() // 4), dtype=torch.int64, device=x.device).random_(-(2**63), None)
-        draws = words.view(torch.int16)[: x.numel()].view(x.shape).to(x.dtype)
-        return x * draws.ge_(self.share * 2**16 - 2**15).div_(1 - self.share)
+        return x * self.draws(x).to(x.dtype).ge_(self.share * 2**16 - 2**15).div_(1 - self.share)
+
+    def draws(self, x: Tensor, generator: torch.Generator | None = None) -> Tensor:
+        """A random 16-bit number for each entry."""
+        words = torch.empty(-(-x.numel() // 4), dtype=torch.int64, device=x.device)
+        return words.random_(-(2**63), None, generator=generator).view(torch.int16)[: x.numel()].view(x.shape)
 
 
 def layer_widths(in_channels: int, hidden: int, out_channels: int, layers: int) -> list[tuple[int, int]]:

@@ -13,6 +13,8 @@ class DenseLayer(AffineLayer):
 
 
 class MLP(LayerStack):
+    widens = True  # see side_by_side.py
+
     def __init__(
         self,
         in_channels: int,

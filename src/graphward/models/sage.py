@@ -13,14 +13,17 @@ class SAGELayer(nn.Module):
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
         self.linear = Linear(in_channels, 2 * out_channels)  # both weights side by side: one pass over the features
+        self.width = out_channels
         self.bias = nn.Parameter(torch.zeros(out_channels))
 
     def forward(self, h: Matrix, edge_index: Tensor, edge_weight: Tensor | None) -> Tensor:
-        own, message = self.linear(h).chunk(2, dim=1)
+        own, message = (half.flatten(1) for half in self.linear(h).unflatten(1, (-1, 2, self.width)).unbind(2))
         return own + mean_adjacency(edge_index, edge_weight, h.shape[0]) @ message + self.bias
 
 
 class SAGE(LayerStack):
+    widens = True  # see side_by_side.py
+
     def __init__(
         self, in_channels: int, out_channels: int, hidden: int = 16, layers: int = 2, dropout: float = 0.5
     ) -> None:

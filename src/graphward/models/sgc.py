@@ -12,6 +12,7 @@ class SGC(AffineLayer):
     """Propagates X W, which has one column a class, so that nothing of one graph needs keeping for the next."""
 
     takes_factors = True
+    widens = True  # see side_by_side.py
     aggregates_linearly = True  # see Subgraphs
     takes_sparse_features = True
     has_fixed_stem = True

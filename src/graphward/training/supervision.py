@@ -12,7 +12,7 @@ _LOSS_SHARE = 0.1
 
 
 class Supervision:
-    """Both methods take the logits of all nodes."""
+    """Its methods take the logits of all nodes: nodes x classes, or for several repeats nodes x classes x repeats."""
 
     def __init__(self, data: Data, recipe: Recipe) -> None:
         self.metric = chosen_metric(recipe.metric, data)
@@ -24,9 +24,20 @@ class Supervision:
 
     def validation(self, logits: Tensor) -> tuple[float, float, float]:
         """The loss, the accuracy, and the score that epochs are compared by."""
+        logits = logits.index_select(0, self.val.nodes)
+        return self._scores(logits, self.val.loss(logits).item(), METRICS["accuracy"](logits, self.val.labels))
+
+    def validations(self, logits: Tensor) -> list[tuple[float, float, float]]:
+        """The same for each repeat."""
         logits, labels = logits.index_select(0, self.val.nodes), self.val.labels
-        loss, accuracy = self.val.loss(logits).item(), METRICS["accuracy"](logits, labels)
-        score = accuracy if self.metric == "accuracy" else METRICS[self.metric](logits, labels)
+        losses, right = self.val.loss(logits).tolist(), (logits.max(1).indices == labels[:, None]).sum(0).tolist()
+        return [
+            self._scores(own, loss, count / len(labels))
+            for own, loss, count in zip(logits.unbind(2), losses, right, strict=True)
+        ]
+
+    def _scores(self, logits: Tensor, loss: float, accuracy: float) -> tuple[float, float, float]:
+        score = accuracy if self.metric == "accuracy" else METRICS[self.metric](logits, self.val.labels)
         return loss, accuracy, score - _LOSS_SHARE * loss * (self.metric in RANKING_METRICS)
 
 
@@ -37,6 +48,8 @@ class _Nodes:
         self.weights = balancing_weights(self.labels).float() if balanced else None
 
     def loss(self, logits: Tensor) -> Tensor:
-        if self.weights is None:
+        if self.weights is None and logits.dim() == 2:
             return cross_entropy(logits, self.labels)
-        return (cross_entropy(logits, self.labels, reduction="none") * self.weights).mean()
+        labels = self.labels if logits.dim() == 2 else self.labels[:, None].expand(-1, logits.shape[2])
+        losses = cross_entropy(logits, labels, reduction="none")
+        return losses.mean(0) if self.weights is None else self.weights.to(losses) @ losses / len(losses)

@@ -15,14 +15,13 @@ from graphward.graph.factored import factors_of
 from graphward.graph.features import node_features
 from graphward.graph.labels import class_count, hide_test_labels
 from graphward.graph.randomness import seeded
-from graphward.graph.reuse import fixed_inputs
 from graphward.support.cache import NO_CACHE, Arrays, Cache
 from graphward.support.fingerprint import code_digest, identity, is_built_in
-from graphward.support.progress import progress
 from graphward.training.best_epoch import Epoch
 from graphward.training.factory import Fit, ModelFactory, build
 from graphward.training.fitting import fit
 from graphward.training.recipe import Recipe
+from graphward.training.repeats import fit_seeds
 
 
 def fit_repeats(
@@ -47,11 +46,7 @@ def fit_repeats(
         if (stored := entry.read()) is not None:
             return [_restored(make_model, data, stored, seed) for seed in seeds], float(stored["seconds"])
         start = time.perf_counter()
-        with fixed_inputs():
-            fits = [
-                fit(make_model, data, recipe, seed=seed, trainer=trainer, weights_matter=weights_matter)
-                for seed in progress(seeds, "Repeats")
-            ]
+        fits = fit_seeds(make_model, data, recipe, seeds, trainer, weights_matter)
         seconds = time.perf_counter() - start
         if storable:
             parts = map(_arrays, fits, seeds)
