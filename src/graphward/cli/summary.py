@@ -85,6 +85,8 @@ def _scores(record: Record) -> list[tuple[str, str]]:
         rows.append(("", f"{'to beat':<10}{line:.1%}: model=distilled, which reads no edge"))
     if (certified := metrics.get("certified_accuracy")) is not None:
         rows.append(("", f"{'certified':<10}{certified:.1%} accuracy under any flips within this budget"))
+        if smoothing := record["config"].get("smoothing"):
+            rows.append(("", f"{'':<10}each node with {smoothing['confidence']:.1%} confidence"))
     elif "certified_accuracy" in metrics:
         rows.append(("", f"{'certified':<10}nothing: the proof needs defense=none and threat=evasion"))
     others = [

@@ -1,4 +1,4 @@
-"""A perceptron that ignores the edges: the floor that any defense has to beat."""
+"""A perceptron that ignores the edges."""
 
 from torch import Tensor
 
