@@ -16,6 +16,7 @@ from graphward.graph.subgraphs import Subgraphs
 from graphward.support.cache import NO_CACHE, Cache
 from graphward.support.errors import GraphwardError
 from graphward.support.progress import progress
+from graphward.training.batches import all_logits
 from graphward.training.calling import forward, signature_of
 from graphward.training.inference import require_weights_read
 
@@ -123,7 +124,7 @@ class Oracle:
             require_weights_read(self.models[0], seen)
         x = seen.get("x")
         version = None if x is None or x.is_inference() else x._version
-        logits = torch.stack([forward(model, seen) for model in self.models])
+        logits = torch.stack([all_logits(model, seen) for model in self.models])
         if version is not None and x._version != version:
             raise GraphwardError("The model has changed the graph's features in place. Let it work on a copy of them.")
         return logits

@@ -24,6 +24,11 @@ def require_memory(size: float, what: str, instead: str) -> None:
         raise GraphwardError(f"{what} needs about {size / 1e9:,.1f} GB and {whose} {limit / 1e9:.1f}. {instead}")
 
 
+def memory_limit() -> float:
+    """The bytes that this job may use."""
+    return (_assumed.get() or min(_limits()))[0]
+
+
 @contextmanager
 def assuming(limit: Limit | None) -> Iterator[None]:
     """Check against the limit of a job that will run elsewhere."""

@@ -26,6 +26,7 @@ from graphward.models.prognn import ProGNN
 from graphward.support.errors import GraphwardError
 from graphward.support.progress import progress
 from graphward.training.adversarial import AdversarialTrainer
+from graphward.training.batches import needs_batches
 from graphward.training.distillation import teach
 from graphward.training.factory import Fit, ModelFactory, build
 from graphward.training.inference import require_weights_read, switch_off_caches
@@ -33,6 +34,7 @@ from graphward.training.module import NodeClassifier
 from graphward.training.own_hooks import fit_by_own_hooks, has_own_hooks
 from graphward.training.prognn import GraphLearner
 from graphward.training.recipe import Recipe
+from graphward.training.sampled import SampledClassifier
 from graphward.training.self_training import SelfTrainer
 
 # Models that gradient descent on a loss does not train alone.
@@ -75,12 +77,13 @@ def fit(
             require_weights_read(model.to(data.edge_index.device), data)
         if recipe.adversary is not None:
             require_plain_training(model, "Adversarial training")
+        is_sampled = _is_sampled(model, data, recipe)
         if has_own_hooks(model):
             with lightning_trainer(trainer or {}, data, recipe.epochs) as lightning:
                 best = fit_by_own_hooks(lightning, model, data, recipe)
         else:
             if recipe.adversary is None:
-                module = _strategy(model)(model, data, recipe)
+                module = (SampledClassifier if is_sampled else _strategy(model))(model, data, recipe)
             else:
                 plainly = partial(fit, make_model, data, replace(recipe, adversary=None), seed=seed, trainer=trainer)
                 teacher = plainly(weights_matter=False).model if recipe.adversary.self_training else None
@@ -97,6 +100,16 @@ def require_plain_training(model: nn.Module, what: str) -> None:
             f"{what} needs a model that gradient descent alone trains, such as model=gcn. "
             f"{type(model).__name__} has a training of its own."
         )
+
+
+def _is_sampled(model: nn.Module, data: Data, recipe: Recipe) -> bool:
+    if recipe.batch_size in ("auto", None):
+        is_plain = recipe.adversary is None and _strategy(model) is NodeClassifier
+        return recipe.batch_size == "auto" and is_plain and needs_batches(model, data, training=True)
+    require_plain_training(model, "model.training.batch_size")
+    if recipe.adversary is not None:
+        raise GraphwardError("Adversarial training takes the whole graph. Leave model.training.batch_size out.")
+    return True
 
 
 def _strategy(model: nn.Module) -> type[NodeClassifier]:

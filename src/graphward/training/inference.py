@@ -14,6 +14,7 @@ from torch_geometric.nn import MessagePassing
 
 from graphward.graph.edges import keep_edges
 from graphward.support.errors import GraphwardError
+from graphward.training.batches import all_logits
 from graphward.training.calling import forward
 
 _READ_WEIGHTS: WeakSet[nn.Module] = WeakSet()
@@ -23,7 +24,7 @@ def predict(model: nn.Module, data: Data) -> Tensor:
     """The logits of every node, in evaluation mode and without a gradient."""
     require_weights_read(model, data)
     with evaluating(model), torch.no_grad():
-        return forward(model, data)
+        return all_logits(model, data)
 
 
 def accuracy(logits: Tensor, y: Tensor, nodes: Tensor) -> float:

@@ -30,7 +30,7 @@ class Opponent(Protocol):
 
 @dataclass(frozen=True)
 class Recipe:
-    """Full-batch training that keeps the weights of the best validation epoch. In the config it is `model.training`.
+    """Training that keeps the weights of the best validation epoch. In the config it is `model.training`.
 
     Args:
         lr, weight_decay: Of Adam.
@@ -43,6 +43,9 @@ class Recipe:
         loss: `loss(logits, data, epoch)`, in place of the cross-entropy. `data` has the masks, and no test label.
         optimizer: `optimizer(parameters)`, in place of Adam and its three settings.
         adversary: An `Adversary`, which attacks the graph that each epoch trains and validates on.
+        batch_size: Train on this many nodes at a time, with sampled neighbours. `auto` does so only where the whole
+            graph would not fit in memory, and None never does.
+        neighbours: In a batch, how many each node hears in each layer.
     """
 
     lr: float = 0.01
@@ -56,6 +59,8 @@ class Recipe:
     metric: str = "auto"
     class_weights: bool | str = "auto"
     adversary: Opponent | None = None
+    batch_size: int | str | None = "auto"
+    neighbours: int = 10
 
     def __post_init__(self) -> None:
         check_number("model.training.lr", self.lr, ends="()")
@@ -63,6 +68,9 @@ class Recipe:
         check_count("model.training.epochs", self.epochs, 1)
         check_choice("model.training.monitor", self.monitor, ("metric", "accuracy", "loss", "either"))
         check_metric(self.metric)
+        check_count("model.training.neighbours", self.neighbours, 1)
+        if self.batch_size not in ("auto", None):
+            check_count("model.training.batch_size", self.batch_size, 1)
         if self.class_weights != "auto":
             check_flag("model.training.class_weights", self.class_weights)
         if self.patience is not None:

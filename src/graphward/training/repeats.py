@@ -36,6 +36,7 @@ def fit_seeds(
     require_split(data, "Training")
     data, size = hide_test_labels(data), 1
     is_plain = replace(recipe, loss=None, optimizer=None, adversary=None) == recipe and not trainer
+    is_plain = is_plain and recipe.batch_size in ("auto", None)
     if len(seeds) > 1 and is_plain and vars(getattr(make_model, "func", make_model)).get("widens"):
         model = _started(make_model, data, 0)[0]
         widest = max(weight.shape[-1] for weight in model.parameters())

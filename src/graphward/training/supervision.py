@@ -24,7 +24,10 @@ class Supervision:
 
     def validation(self, logits: Tensor) -> tuple[float, float, float]:
         """The loss, the accuracy, and the score that epochs are compared by."""
-        logits = logits.index_select(0, self.val.nodes)
+        return self.scores(logits.index_select(0, self.val.nodes))
+
+    def scores(self, logits: Tensor) -> tuple[float, float, float]:
+        """The same, from the logits of the validation nodes alone."""
         return self._scores(logits, self.val.loss(logits).item(), METRICS["accuracy"](logits, self.val.labels))
 
     def validations(self, logits: Tensor) -> list[tuple[float, float, float]]:
@@ -47,9 +50,11 @@ class _Nodes:
         self.labels = data.y[self.nodes]
         self.weights = balancing_weights(self.labels).float() if balanced else None
 
-    def loss(self, logits: Tensor) -> Tensor:
+    def loss(self, logits: Tensor, batch: Tensor | slice = slice(None)) -> Tensor:
+        """From the logits of these nodes, or of a batch of them."""
+        labels = self.labels[batch]
         if self.weights is None and logits.dim() == 2:
-            return cross_entropy(logits, self.labels)
-        labels = self.labels if logits.dim() == 2 else self.labels[:, None].expand(-1, logits.shape[2])
+            return cross_entropy(logits, labels)
+        labels = labels if logits.dim() == 2 else labels[:, None].expand(-1, logits.shape[2])
         losses = cross_entropy(logits, labels, reduction="none")
-        return losses.mean(0) if self.weights is None else self.weights.to(losses) @ losses / len(losses)
+        return losses.mean(0) if self.weights is None else self.weights[batch].to(losses) @ losses / len(losses)
