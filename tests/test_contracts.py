@@ -14,6 +14,8 @@ from graphward.defenses import PatchDefense
 REPLAYS = ("file", "published", "published_guard", "published_nettack")
 # These need a classifier, and have tests of their own too.
 ALWAYS_ADAPTIVE = ("siege", "suite")
+# These change features or add nodes, and have their contract in attacks/test_node_attacks.py.
+ON_NODES = ("feature_pgd", "injection_pgd", "tdgia", "agia")
 QUICK = {"epochs": 4, "steps": 5, "targets": 3, "flips_per_target": 2}
 
 
@@ -42,7 +44,7 @@ def flips_of(attack, data):
 
 
 @pytest.mark.parametrize("features", ["binary", "dense", "none"])
-@pytest.mark.parametrize("name", names("attack", but=REPLAYS + ALWAYS_ADAPTIVE))
+@pytest.mark.parametrize("name", names("attack", but=REPLAYS + ALWAYS_ADAPTIVE + ON_NODES))
 def test_attack(name, features):
     if name.startswith("deeprobust/") and features != "binary":
         pytest.skip("the peer's own code is slow, and is run on one kind of features")

@@ -8,6 +8,9 @@ from graphward.attacks.gradient.lrbcd import LRBCD
 from graphward.attacks.gradient.pgd import PGD, MinMax
 from graphward.attacks.gradient.rbcd import GRBCD, PRBCD
 from graphward.attacks.meta.metattack import Metattack
+from graphward.attacks.nodes.base import NodeAttack, Task
+from graphward.attacks.nodes.feature_pgd import FeaturePGD
+from graphward.attacks.nodes.injection import AGIA, TDGIA, InjectionPGD
 from graphward.attacks.random_flips import Random
 from graphward.attacks.replay import FromFile, NoAttack, Published
 from graphward.attacks.siege.attack import Siege
@@ -22,6 +25,7 @@ from graphward.attacks.targeted.sga import SGA
 from graphward.threats.perturbation import Perturbation
 
 __all__ = [
+    "AGIA",
     "DICE",
     "FGA",
     "GRBCD",
@@ -30,17 +34,21 @@ __all__ = [
     "PGD",
     "PRBCD",
     "SGA",
+    "TDGIA",
     "Adversary",
     "Attack",
     "Attacker",
     "DeepRobustAttack",
+    "FeaturePGD",
     "FromFile",
     "GreedyAttack",
+    "InjectionPGD",
     "LocalSurrogate",
     "Metattack",
     "MinMax",
     "Nettack",
     "NoAttack",
+    "NodeAttack",
     "Perturbation",
     "Published",
     "PublishedGuard",
@@ -51,4 +59,5 @@ __all__ = [
     "SurrogateAttack",
     "Target",
     "TargetedAttack",
+    "Task",
 ]

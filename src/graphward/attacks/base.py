@@ -28,6 +28,11 @@ from graphward.threats.budget import within_limits
 log = logging.getLogger("graphward")
 
 _SECONDS_BETWEEN_SAVES = 10
+_BUDGETS = {
+    "flips": "budget of edge flips, such as attack.rate. Leave that out, or use siege or prbcd.",
+    "features": "budget on features, such as attack.bits. Leave that out, or use feature_pgd or siege.",
+    "injection": "attack.injected. Leave that out, or use injection_pgd, tdgia, agia or siege.",
+}
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,7 @@ class Attacker(ABC):
     cacheable: ClassVar[bool] = True
     adapts: ClassVar[bool] = False  # it can make use of the classifier
     aims_at_classes: ClassVar[bool] = False  # it can follow a goal that names classes
+    kinds: ClassVar[tuple[str, ...]] = ("flips",)  # of the budgets that it can spend
 
     seed: int = 0
 
@@ -86,6 +92,8 @@ class Attacker(ABC):
     def complete(self, threat: Threat) -> Threat:
         """Fill in what the threat leaves to the attack, and refuse one that the attack cannot carry out."""
         name = type(self).__name__
+        if (kind := threat.constraint.kind) not in self.kinds:
+            raise GraphwardError(f"{name} takes no {_BUDGETS[kind]}")
         if threat.adaptive and not self.adapts:
             raise GraphwardError(f"{name} cannot adapt to a defense. With attack.adaptive=true, use siege or prbcd.")
         if threat.goal.names_classes and not self.aims_at_classes:

@@ -16,6 +16,7 @@ from graphward.support.errors import GraphwardError
 from graphward.support.folders import PathLike
 from graphward.threats import Budget, Threat
 from graphward.threats.goal import chosen_targets
+from graphward.threats.node_rules import NodeRules
 from graphward.threats.perturbation import Perturbation
 
 PUBLISHED_RATES = (0.05, 0.1, 0.15, 0.2, 0.25)
@@ -76,13 +77,15 @@ _ON_OFFER = f"Its rates are 0, {', '.join(map(str, PUBLISHED_RATES))}; attack=me
 
 @dataclass(kw_only=True)
 class FromFile(Attack):
-    """A saved perturbation, or an attacked graph as `.npz`, `.pt` or `.npy`. Without a rate, all of it is applied.
+    """A saved perturbation, or an attacked graph as `.npz`, `.pt` or `.npy`. All of it is applied.
 
+    A file that exceeds the budget, if there is one, is refused.
     If the threat's goal has targets, they are all judged on this one graph.
     """
 
     cacheable: ClassVar[bool] = False
     joint: ClassVar[bool] = True
+    kinds: ClassVar[tuple[str, ...]] = ("flips", "features", "injection")
 
     path: PathLike
 
@@ -94,7 +97,16 @@ class FromFile(Attack):
     def run(self, classifier: Classifier | None, data: Data, threat: Threat, cache: Cache = NO_CACHE) -> list[Trial]:
         listed = threat.goal.targets
         targets = None if isinstance(listed, int | str | None) else chosen_targets(listed, data, self.seed)
+        if (saved := Perturbation.load(self.path, data)).changes is not None:
+            return [Trial(saved, self.admit(data, threat), targets)]
         return [replace(trial, targets=targets) for trial in super().run(classifier, data, threat, cache)]
+
+    def admit(self, data: Data, threat: Threat) -> int:
+        saved = Perturbation.load(self.path, data)
+        threat.constraint.validate(saved, len(saved), None)
+        listed = threat.goal.targets
+        NodeRules(data, threat).validate(saved, None if isinstance(listed, int | str | None) else list(listed))
+        return super().admit(data, threat)
 
     def budget(self, data: Data, rate: float | None) -> int:
         return len(Perturbation.load(self.path, data)) if rate is None else super().budget(data, rate)

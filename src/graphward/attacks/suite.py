@@ -8,6 +8,8 @@ from torch_geometric.data import Data
 from graphward.attacks.base import Member
 from graphward.attacks.gradient.rbcd import GRBCD, PRBCD
 from graphward.attacks.meta.metattack import Metattack
+from graphward.attacks.nodes.feature_pgd import FeaturePGD
+from graphward.attacks.nodes.injection import AGIA, TDGIA, InjectionPGD
 from graphward.attacks.siege.attack import Siege
 from graphward.attacks.targeted.fga import FGA
 from graphward.attacks.targeted.nettack import Nettack
@@ -46,6 +48,8 @@ class Suite(Siege):
     def members(self, threat: Threat) -> list[Member]:
         common: dict[str, Any] = {"seed": self.seed, "labels": self.labels}
         siege = Member("siege", Siege(effort=self.effort, **common), True)
+        if threat.constraint.kind != "flips":
+            return [siege, *self._node_members(threat.constraint.kind, common)]
         if threat.goal.targets is not None:
             attacks = [kind(**common) for kind in (Nettack, SGA, FGA)]
             adaptive = [member for attack in attacks for member in attack.members(threat)]
@@ -65,3 +69,19 @@ class Suite(Siege):
             metattack = Metattack(seed=self.seed)
             members += [Member("transferred metattack", metattack, False), Member("metattack", metattack, True)]
         return members
+
+    def _node_members(self, kind: str, common: dict[str, Any]) -> list[Member]:
+        steps: dict[str, Any] = common | {"epochs": -(-self.epochs // 2)}
+        if kind == "features":
+            return [
+                Member("transferred feature_pgd", FeaturePGD(**steps), False),
+                Member("feature_pgd probability_margin", FeaturePGD(**steps), True),
+                Member("feature_pgd tanh_margin", FeaturePGD(loss="tanh_margin", **steps), True),
+            ]
+        return [
+            Member("transferred agia", AGIA(**steps), False),
+            Member("transferred agia with homophily", AGIA(homophily=1.0, **steps), False),
+            Member("injection_pgd", InjectionPGD(epochs=self.epochs, **common), True),
+            Member("tdgia", TDGIA(**steps), True),
+            Member("agia", AGIA(**steps), True),
+        ]

@@ -32,7 +32,7 @@ def summary(record: Record) -> str:
 
 
 def _attack(name: str, attack: dict[str, Any]) -> str:
-    if attack["budget"] == 0:
+    if not (attack["budget"] or attack.get("edited_nodes") or attack.get("bits") or attack.get("radius")):
         return "none"
     cached = ", from the cache" if attack["cached"] else ""
     setting = attack["threat"] + (", adaptive" if attack["adaptive"] else "")
@@ -40,7 +40,13 @@ def _attack(name: str, attack: dict[str, Any]) -> str:
         setting += (
             f", {attack['targets']:,} targets {'in one graph' if attack['protocol'] == 'joint' else 'each alone'}"
         )
-    return f"{name} ({setting}): {attack['flips']:,} flips of {attack['budget']:,} allowed{cached}"
+    if "edited_nodes" in attack:
+        made = f"{attack['changed_features']:,} features changed at {attack['edited_nodes']:,} nodes"
+    elif "injected_nodes" in attack:
+        made = f"{attack['injected_nodes']:,} new nodes with {attack['flips']:,} edges"
+    else:
+        made = f"{attack['flips']:,} flips of {attack['budget']:,} allowed"
+    return f"{name} ({setting}): {made}{cached}"
 
 
 def _member(member: dict[str, Any]) -> str:
@@ -88,7 +94,9 @@ def _scores(record: Record) -> list[tuple[str, str]]:
         if smoothing := record["config"].get("smoothing"):
             rows.append(("", f"{'':<10}each node with {smoothing['confidence']:.1%} confidence"))
     elif "certified_accuracy" in metrics:
-        rows.append(("", f"{'certified':<10}nothing: the proof needs defense=none and threat=evasion"))
+        rows.append(
+            ("", f"{'certified':<10}nothing: the proof needs defense=none and threat=evasion, and covers edge flips")
+        )
     others = [
         f"{name} {metrics[f'test_{key}']:.1%}"
         for key, name in _METRIC_NAMES.items()

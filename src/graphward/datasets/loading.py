@@ -6,6 +6,7 @@ from typing import Any
 from torch_geometric.data import Data
 
 from graphward.datasets import splits
+from graphward.datasets.grb import load_grb_cora
 from graphward.datasets.named import NAMES, load_named
 from graphward.datasets.synthetic import generate
 from graphward.support.errors import GraphwardError, suggestion
@@ -31,6 +32,8 @@ def load(
         options["largest_component"] = largest_component
     if name_or_path == "synthetic":
         data = generate(**options)
+    elif name_or_path == "grb_cora":
+        data = load_grb_cora(root, **options)
     elif isinstance(name_or_path, str) and name_or_path in NAMES:
         data = load_named(name_or_path, root=root, **options)
     elif name_or_path is None or Path(name_or_path).expanduser().exists():
@@ -38,7 +41,7 @@ def load(
 
         data = load_file(name_or_path, **options)
     else:
-        names = ["synthetic", *NAMES]
+        names = ["synthetic", *NAMES, "grb_cora"]
         raise GraphwardError(
             f"{name_or_path} is neither a file or folder nor one of {', '.join(names)}."
             f"{suggestion(name_or_path, names)}"

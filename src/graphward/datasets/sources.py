@@ -25,6 +25,7 @@ _UPSTREAM = {
     "heterophilous": _github(
         "yandex-research/heterophilous-graphs", "a431395582e929d88271309716bea4fe24ce6318", "data/"
     ),
+    "grb": _github("Leirunlin/EvenNet", "8b0477c01dd7aa3bcf00ea4a368310013978fb84", "GIA-HAO/datasets/grb/grb-"),
     "guard": _github("EdisonLeeeee/GUARD", "cef3e8725a467489e2c98cc43824361fda107aeb", "perturbations/"),
 }
 

@@ -19,6 +19,12 @@ def audit(
     data: Data,
     rate: float = 0.05,
     *,
+    bits: int | None = None,
+    radius: float | None = None,
+    columns: Sequence[int | str] | None = None,
+    controlled: str | Sequence[int] | None = None,
+    injected: int | None = None,
+    edges_each: int = Budget.edges_each,
     local_budget: float | None = None,
     targets: int | Sequence[int] | None = None,
     source_class: int | str | None = None,
@@ -33,6 +39,8 @@ def audit(
 
     Args:
         rate: The flips allowed, as a share of the undirected edges.
+        bits, radius, columns, controlled: Audit against changed features in place of flips; see `Budget`.
+        injected, edges_each: Audit against new nodes in place of flips.
         local_budget: The share of its degree that the flips at one node may reach.
         targets: Attack these nodes, or this many test nodes, each alone and with as many flips as its degree.
         source_class, target_class: Make nodes of the one class look like the other; either may be left open.
@@ -46,6 +54,15 @@ def audit(
         predicted = classifier.predict(data).argmax(1)
         data.y = predicted if labels is None else torch.where(held_out(data), predicted, labels)
     goal = Goal(targets=targets, source_class=source_class, target_class=target_class, metric=metric)
-    budget = Budget(rate=rate if targets is None else None, local=local_budget)
+    budget = Budget(
+        bits=bits,
+        radius=radius,
+        columns=columns,
+        controlled=controlled,
+        injected=injected,
+        edges_each=edges_each,
+        local=local_budget,
+    )
+    budget = replace(budget, rate=rate) if budget.is_open and targets is None else budget
     found = evaluate(classifier, data, Suite(seed=seed), Threat(stage="evasion", goal=goal, constraint=budget))
     return replace(found, has_true_labels=has_labels)

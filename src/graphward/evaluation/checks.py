@@ -29,11 +29,17 @@ def self_checks(referee: Referee, worst: list[Outcome], members: list[MemberResu
     if saw_test_nodes and getattr(classifier.models[0], "remembers_edges", False):
         warnings.append("The model may win by remembering the test nodes' clean edges. Set inductive=true.")
     weight, trial = referee.data.get("edge_weight"), worst[0].trial
-    if weight is not None and len(weight) and (usual := float(weight.median())) > _HEAVY:
+    if (
+        threat.constraint.kind != "features"
+        and weight is not None
+        and len(weight)
+        and (usual := float(weight.median())) > _HEAVY
+    ):
         warnings.append(
             f"An inserted edge weighs 1, and this graph's median edge {usual:.3g}. Heavier ones would do more harm."
         )
-    if trial.targets is None and (spent := max(member.flips or 0 for member in members)) < trial.budget:
+    spends_flips = trial.targets is None and threat.constraint.kind == "flips"
+    if spends_flips and (spent := max(member.flips or 0 for member in members)) < trial.budget:
         warnings.append(f"No attack spent more than {spent:,} of the {trial.budget:,} flips allowed.")
     return warnings
 
@@ -52,7 +58,8 @@ def worst_prefix(referee: Referee, worst: list[Outcome]) -> Outcome | None:
     perturbation = whole.trial.perturbation
     if whole.trial.targets is not None or referee.threat.stage == "poisoning":
         return None
-    parts = (perturbation.prefix(len(perturbation) * quarters // 4) for quarters in (0, 2, 3))
+    counts = {len(perturbation) * quarters // 4 for quarters in (2, 3)} - {0}
+    parts = (perturbation.nothing, *map(perturbation.prefix, sorted(counts)))
     part = max(
         (referee.outcome(replace(whole.trial, perturbation=each)) for each in parts), key=lambda each: each.damage(goal)
     )

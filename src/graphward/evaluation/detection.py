@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
+from torch.nn.functional import pad
 from torch_geometric.data import Data
 
 from graphward.defenses.base import Purified
@@ -17,13 +18,13 @@ _TOP_QUANTILE = 0.99
 
 def detection(clean: Data, perturbation: Perturbation, attacked: Data, purified: Purified) -> dict[str, Any] | None:
     """None without a flip. A measure that is undefined is None."""
-    if not perturbation:
+    if len(perturbation) == 0:
         return None
     pairs = pairs_of(attacked)
-    inserted = (locate(pairs_of(clean), pairs, clean.num_nodes) < 0).cpu().numpy()
-    removed = (locate(pairs_of(purified.data), pairs, clean.num_nodes) < 0).cpu().numpy()
+    inserted = (locate(pairs_of(clean), pairs, attacked.num_nodes) < 0).cpu().numpy()
+    removed = (locate(pairs_of(purified.data), pairs, attacked.num_nodes) < 0).cpu().numpy()
     caught = int((inserted & removed).sum())
-    on_train = clean.train_mask.cpu()[perturbation.flips].any(0)
+    on_train = pad(clean.train_mask.cpu(), (0, perturbation.injected))[perturbation.flips].any(0)
     section: dict[str, Any] = {
         "flips_on_train": int(on_train.sum()) / len(on_train),
         "precision": caught / int(removed.sum()) if removed.any() else None,

@@ -21,6 +21,7 @@ from graphward.support.progress import progress
 from graphward.support.stopwatch import Stopwatch
 from graphward.threats import Threat
 from graphward.threats.budget import within_limits
+from graphward.threats.node_rules import NodeRules
 
 log = logging.getLogger("graphward")
 
@@ -101,6 +102,11 @@ def admitted(classifier: Classifier, data: Data, attack: Attacker, threat: Threa
     if threat.inductive and data.get("x") is None:
         raise GraphwardError("inductive=true needs node features: without them nothing is known of a new node.")
     inserted = attack.admit(data, threat)
+    if threat.constraint.kind != "flips" and classifier.is_fitted and classifier.inputs(data).x is not data.x:
+        raise GraphwardError(
+            "This graph's columns were encoded otherwise than the classifier's, so their features cannot be attacked. "
+            "Load it with graphward.load(path, like=classifier)."
+        )
     if not classifier.is_fitted:
         if has_split(data) and (held_out(data) & (data.train_mask | data.val_mask)).any():
             raise GraphwardError("Some test nodes are also training or validation nodes. Keep the masks apart.")
@@ -124,9 +130,11 @@ def _trials(
         threat = replace(threat, goal=replace(threat.goal, targets=targets))
     trials = member.attack.run(victim, data, member.attack.complete(threat), referee.cache)
     limits = threat.constraint.node_limits(data)
-    if isinstance(whole, Attack) and whole.is_directed_on(data):
+    if threat.constraint.kind == "flips" and isinstance(whole, Attack) and whole.is_directed_on(data):
         trials = [_by_direction(trial, data, limits) for trial in trials]
+    rules = NodeRules(data, threat)
     for trial in trials:
+        rules.validate(trial.perturbation, trial.targets)
         threat.constraint.validate(trial.perturbation, trial.budget, limits)
     return trials
 

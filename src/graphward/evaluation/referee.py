@@ -13,7 +13,7 @@ from graphward.attacks.losses import margins
 from graphward.classifiers import Classifier, Oracle
 from graphward.graph.labels import UNKNOWN, held_out
 from graphward.graph.metrics import scores
-from graphward.support.cache import Cache
+from graphward.support.cache import NO_CACHE, Cache
 from graphward.support.errors import GraphwardError
 from graphward.support.stopwatch import Stopwatch
 from graphward.threats import Goal, Threat
@@ -71,11 +71,13 @@ class Referee:
         perturbation, is_global = trial.perturbation, trial.targets is None
         nodes = self.test_nodes if is_global else self.test_nodes.new_tensor(trial.targets)
         flips = perturbation.prefix(0).flips
-        if len(perturbation) and self.threat.stage == "poisoning":
+        if perturbation and self.threat.stage == "poisoning":
             classifier = self._fitted(attacked := perturbation.apply(self.data))
             oracle = Oracle(classifier, attacked, purified=classifier.in_training)
-        elif len(perturbation) and is_global:
-            oracle = Oracle(self.before_attack, perturbation.apply(self.data), cache=self.cache)
+        elif perturbation and (is_global or perturbation.changes is not None):
+            oracle = Oracle(
+                self.before_attack, perturbation.apply(self.data), cache=self.cache if is_global else NO_CACHE
+            )
         else:
             oracle, flips = self.clean, perturbation.flips  # which may answer from the targets' surroundings alone
         if is_global:

@@ -65,6 +65,14 @@ class Evaluation:
         return self.outcomes[0].trial.targets is not None
 
     @property
+    def kind(self) -> str:
+        """What the attacker could change: `flips`, `features` or `injection`. For a replay, what the file changes."""
+        changes = self.outcomes[0].trial.perturbation.changes
+        if changes is None or not self.threat.constraint.is_open:
+            return self.threat.constraint.kind
+        return "features" if len(changes.edited) else "injection"
+
+    @property
     def adaptive(self) -> bool:
         """Whether an attack that was made against this classifier did run."""
         return any(member.adaptive and member.error is None for member in self.members)
@@ -113,13 +121,20 @@ class Evaluation:
 
     @cached_property
     def certified_accuracy(self) -> float | None:
-        """No attack within this budget can go below it. None under poisoning, and without a certificate."""
-        return certified_accuracy(self.referee, self.outcomes)
+        """No attack within this budget can go below it. None without a certificate, which covers evasion by flips."""
+        return certified_accuracy(self.referee, self.outcomes) if self.kind == "flips" else None
 
     @cached_property
     def distilled_logits(self) -> torch.Tensor | None:
-        """Of `Distilled` on the same nodes. It is trained on first use, which needs features and training labels."""
-        return distilled_logits(self.referee, self.outcomes) if self.has_true_labels else None
+        """Of `Distilled` on the same nodes. It is trained on first use, which needs features and training labels.
+
+        None under a feature attack, to which it is as open as any model, and where each target has its own new nodes
+        in training.
+        """
+        several_graphs = self.kind == "injection" and self.threat.stage == "poisoning" and len(self.outcomes) > 1
+        if self.kind == "features" or several_graphs or not self.has_true_labels:
+            return None
+        return distilled_logits(self.referee, self.outcomes)
 
     @property
     def distilled_score(self) -> float | None:
@@ -135,7 +150,7 @@ class Evaluation:
 
     @property
     def perturbation(self) -> Perturbation:
-        """The flips that show the worst case."""
+        """The changes that show the worst case."""
         if len(self.outcomes) > 1:
             raise GraphwardError("Each target has its own flips. They are in `perturbations`.")
         return self.outcomes[0].trial.perturbation

@@ -13,7 +13,7 @@ from graphward.graph.edges import arc_keys, arcs_of, degrees, pairs_of, position
 from graphward.graph.labels import without_labels
 from graphward.support.cache import NO_CACHE, Arrays, Cache
 from graphward.support.fingerprint import code_digest
-from graphward.threats import Threat
+from graphward.threats import Budget, Threat
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +32,7 @@ def risk_table(classifier: Classifier, data: Data, threat: Threat, cache: Cache 
 
     graph, siege = without_labels(data), Siege(labels="predicted")
     threat = replace(threat, knowledge="adaptive", goal=replace(threat.goal, targets=None, metric="accuracy"))
+    threat = replace(threat, constraint=Budget(local=threat.constraint.local))
     with siege.cache_entry(classifier, graph, threat, cache, ["risk", code_digest(risk_table)]) as entry:
         if (found := entry.read()) is None:
             entry.write(found := _search(siege, classifier, graph, threat))

@@ -10,23 +10,27 @@ Settings = dict[str, Any]
 
 _PLUMBING = ("name", "logger", "paths", "hydra", "save_classifier")
 # An attack's strength is the first of these that it sets.
-_GLOBAL_STRENGTHS = ("rate", "bits", "radius", "injected")
-STRENGTHS = (*_GLOBAL_STRENGTHS, "flips_per_target")
+_NODE_STRENGTHS = ("bits", "radius", "injected")
+_GLOBAL_STRENGTHS = (*_NODE_STRENGTHS, "rate")
 
 _PLAIN_FOLDER = re.compile(r"(?![. ])[\w.,+=@ -]{1,60}")
 _PATH = re.compile(r"checkpoint|dataset\.edges|.*[._]path|.*_file")
 
 
 def is_clean(methods: Mapping[str, str], config: Settings) -> bool:
-    attack = config.get("attack", {})
-    amount = next((attack[key] for key in _GLOBAL_STRENGTHS if attack.get(key) is not None), None)
-    return methods.get("attack", "none") == "none" or amount == 0
+    return methods.get("attack", "none") == "none" or allows_nothing(config.get("attack", {}))
+
+
+def allows_nothing(attack: Settings) -> bool:
+    amounts = [attack[key] for key in _NODE_STRENGTHS if attack.get(key) not in (None, "auto")]
+    return all(amount == 0 for amount in amounts or [attack.get("rate")])
 
 
 def strength_key(config: Settings) -> str:
     """The key under `attack` that says how strong it is."""
-    attack, keys = config["attack"], ("flips_per_target", *STRENGTHS[1:]) if is_targeted(config) else STRENGTHS
-    return next((key for key in keys if attack.get(key) is not None), keys[0])
+    attack, usual = config["attack"], "flips_per_target" if is_targeted(config) else "rate"
+    given = [key for key in (*_NODE_STRENGTHS, usual, "flips_per_target") if attack.get(key) is not None]
+    return min(given, key=lambda key: attack[key] == "auto", default=usual)
 
 
 def victim_names(methods: Mapping[str, str]) -> tuple[tuple[str, ...], str]:

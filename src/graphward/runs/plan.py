@@ -1,6 +1,6 @@
 """From a config to checked objects. Making a plan loads no graph, so a mistake costs no time."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from graphward.evaluation.loop import admitted, completed
 from graphward.graph.features import node_features
 from graphward.graph.labels import UNKNOWN, class_count, require_split
 from graphward.graph.randomness import seeded
+from graphward.runs.cell import allows_nothing
 from graphward.runs.components import Loader, defenses
 from graphward.runs.job import Job
 from graphward.runs.registry import configured
@@ -24,6 +25,7 @@ from graphward.training.checkpoint import load_checkpoint
 from graphward.training.factory import build
 from graphward.training.recipe import Recipe
 
+_NODE_KEYS = ("bits", "radius", "controlled", "columns", "injected", "edges_each", "bounds")
 # The keys under `attack` that describe the threat or the run, and that an attack's class need not take.
 THREAT_KEYS = (
     "rate",
@@ -34,6 +36,7 @@ THREAT_KEYS = (
     "risk",
     "targets",
     "flips_per_target",
+    *_NODE_KEYS,
 )
 
 
@@ -72,8 +75,9 @@ class Plan:
 def make_plan(job: Job) -> Plan:
     config, load = job.config, Loader(job)
     settings = dict(config["attack"])
-    if isinstance(settings.get("targets"), list):
-        settings["targets"] = load.positions(settings["targets"], "attack.targets")
+    for key in ("targets", "controlled"):
+        if isinstance(settings.get(key), list):
+            settings[key] = load.positions(settings[key], f"attack.{key}")
     attack = configured("attack", settings, job.script_folders, optional=THREAT_KEYS)()
     if not isinstance(attack, Attacker):
         raise GraphwardError(f"attack._target_={settings['_target_']} must be a subclass of graphward.attacks.Attack.")
@@ -81,15 +85,16 @@ def make_plan(job: Job) -> Plan:
     if checkpoint is not None and config["repeats"] != 1:
         raise GraphwardError("A checkpoint is one trained model, so it needs repeats=1.")
     trainer = instantiate(config["trainer"], _convert_="all")
+    threat = completed(_threat(config, settings), attack, is_frozen=checkpoint is not None)
     return Plan(
         load=load,
         attack=attack,
-        threat=completed(_threat(config, settings), attack, is_frozen=checkpoint is not None),
+        threat=threat,
         classifier=_classifier(job, trainer),
         checkpoint=checkpoint,
         trainer=trainer,
         baselines=check_flag("baselines", config["baselines"]),
-        risk=check_flag("attack.risk", settings.get("risk", False)),
+        risk=check_flag("attack.risk", settings.get("risk", False)) and threat.constraint.kind == "flips",
         save_classifier=check_flag("save_classifier", config["save_classifier"]),
         cache=Cache(cache_folder(config["paths"]["cache"])),
     )
@@ -98,17 +103,19 @@ def make_plan(job: Job) -> Plan:
 def _threat(config: dict[str, Any], attack: dict[str, Any]) -> Threat:
     # In a config a class goes by its name, which for a benchmark graph is its number.
     classes = {key: str(attack[key]) for key in ("source_class", "target_class") if attack.get(key) is not None}
-    is_clean = attack.get("rate") == 0
+    is_clean = allows_nothing(attack)
+    budget = Budget(
+        rate_of=config["rate_of"],
+        local=attack.get("local_budget"),
+        **{key: attack[key] for key in _NODE_KEYS if attack.get(key) not in (None, "auto")},
+    )
+    if budget.kind == "flips":  # else they are the defaults of an attack that can do either
+        budget = replace(budget, rate=attack.get("rate"), flips_per_target=attack.get("flips_per_target"))
     return Threat(
         stage="evasion" if is_clean and config["inductive"] is True else config["threat"],
         goal=Goal(targets=None if is_clean else attack.get("targets"), **classes),
         knowledge="adaptive" if check_flag("attack.adaptive", attack.get("adaptive", False)) else "transfer",
-        constraint=Budget(
-            rate=attack.get("rate"),
-            rate_of=config["rate_of"],
-            flips_per_target=attack.get("flips_per_target"),
-            local=attack.get("local_budget"),
-        ),
+        constraint=budget,
         inductive=config["inductive"],
     )
 

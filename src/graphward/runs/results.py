@@ -40,7 +40,7 @@ def result_sections(evaluation: Evaluation, attack: Attacker, ids: Any, baseline
         metric = evaluation.metric
         shown, test = dict.fromkeys(["accuracy", metric]), referee.test_nodes
         metrics = {"metric": metric, "majority_rate": majority_rate(data.y[test])}
-        metrics |= spread("val", oracle.logits(data.val_mask), data.y[data.val_mask], shown)
+        metrics |= spread("val", oracle.logits(data.val_mask.nonzero()[:, 0]), data.y[data.val_mask], shown)
         metrics |= spread("test", oracle.logits(test) if evaluation.is_targeted else logits, data.y[test], METRICS)
         if metrics["majority_rate"] == 1:  # one class has no ranking
             metrics |= {key: None for metric in RANKING_METRICS for key in metric_keys("test", metric)}
@@ -70,6 +70,7 @@ def result_sections(evaluation: Evaluation, attack: Attacker, ids: Any, baseline
         sections["attack"]["attackers"] = [
             {"node": node, "id": str(ids[node]), "picked": count, "degree": degree[node]}
             for node, count in Counter(node for row in rows for node in row["linked"]).most_common()
+            if node < data.num_nodes
         ]
     elif found := detection(data, first.trial.perturbation, oracle.graph, oracle.purified):
         sections["detection"] = found
@@ -82,22 +83,33 @@ def _attack_section(evaluation: Evaluation, attack: Attacker) -> Section:
     section = {
         "threat": evaluation.threat.stage,
         "adaptive": evaluation.adaptive,
+        "kind": evaluation.kind,
         "budget": sum(trial.budget for trial in trials),
         "flips": sum(len(trial.perturbation) for trial in trials),
         "cached": all(trial.cached for trial in trials),
         "reads_test_labels": attack.reads_test_labels or several,  # the worst case is picked by the test score
         **attack.resolved(data, trials[0].budget),
     }
+    changes = [trial.perturbation.changes for trial in trials if trial.perturbation.changes is not None]
+    if evaluation.kind == "features":
+        budget = evaluation.threat.constraint
+        section |= {"bits": budget.bits, "radius": budget.radius}
+        section["edited_nodes"] = sum(len(each.edited) for each in changes)
+        section["changed_features"] = sum(len(each.values) for each in changes)
+    elif evaluation.kind == "injection":
+        section["injected_nodes"] = sum(len(each.injected) for each in changes)
     if several:
         section["members"] = [{**asdict(member), "status": member.status} for member in evaluation.members]
     if evaluation.warnings:
         section["warnings"] = evaluation.warnings
+    if changes:
+        section["digest"] = digest([trial.perturbation.arrays() for trial in trials])
     if evaluation.is_targeted:
         protocol = "joint" if getattr(attack, "joint", False) else "isolated"
         return section | {"protocol": protocol, "targets": len(evaluation.perturbations)}
     inserted = int(evaluation.perturbation.inserted(data).sum())
     counts = {"inserted": inserted, "deleted": len(evaluation.perturbation) - inserted}
-    return section | counts | {"digest": digest(evaluation.perturbation.flips)}
+    return {"digest": digest(evaluation.perturbation.flips)} | section | counts
 
 
 def _defense_section(evaluation: Evaluation) -> Section:
@@ -121,7 +133,7 @@ def _baselines(evaluation: Evaluation) -> dict[str, Tensor]:
     bare = replace(defended, classifier=(defended.before_attack if shares_weights else classifier).undefended())
     bare = bare if has_defense else defended
     targets = list(evaluation.perturbations) or None
-    clean = _logits(bare, [Trial(trials[0].perturbation.prefix(0), 0, targets)])
+    clean = _logits(bare, [Trial(trials[0].perturbation.nothing, 0, targets)])
     return {"clean": clean, "attacked": _logits(bare, trials) if has_defense else joined(evaluation.outcomes)[0]}
 
 
@@ -135,7 +147,7 @@ def _logits(referee: Referee, trials: list[Trial]) -> Tensor:
     if model.is_frozen or model.make_model is None or not key_covers(model.make_model, model.recipe, model.trainer):
         return torch.from_numpy(compute()["logits"])
     method = identity([model.make_model, model.recipe, list(model.seeds), model.trainer, threat.inductive])
-    changes = [(trial.targets, trial.perturbation.flips, trial.perturbation.directed) for trial in trials]
+    changes = [(trial.targets, trial.perturbation.arrays()) for trial in trials]
     stage = threat.stage if any(trial.perturbation for trial in trials) else None
     key = (
         content_digest(referee.data),
@@ -161,7 +173,11 @@ def _target_rows(evaluation: Evaluation, ids: Any, stages: dict[str, Tensor]) ->
         flips = perturbation.flips
         before, after = (set(graph.neighbours(node, each.numpy()).tolist()) for each in (flips[:, :0], flips))
         own = flips[:, (flips == node).any(0)] if is_joint else flips
-        cut = 0 if patch is None else int(patch.is_anchor[list(after)].sum())
+        cut = (
+            0
+            if patch is None
+            else int(patch.extended(patch.num_nodes + perturbation.injected).is_anchor[list(after)].sum())
+        )
         rows.append(
             {"node": node, "id": str(ids[node]), "label": int(labels[index]), "degree": len(before)}
             | {"flips": own.T.tolist(), "linked": sorted(after - before), "cut": cut}

@@ -48,7 +48,10 @@ def run(job: Job) -> Finished:
         evaluation.perturbation.save(job.folder / "perturbation.npz")
     if fitted.patch is not None:
         fitted.patch.save(job.folder / "patch.npz")
-    if plan.save_classifier:
+    learned_new_nodes = evaluation.kind == "injection" and plan.threat.stage == "poisoning" and fitted.knows_nodes
+    if plan.save_classifier and learned_new_nodes:
+        log.info("The classifier is not saved: it knows the injected nodes by number, and no later graph has them.")
+    elif plan.save_classifier:
         _save(fitted if fitted.encoding.width else fitted.fitted_copy(clean), ids, job.folder)
     return Finished({**sections, "seconds": clock.read(), "device": str(device)}, fitted.fits)
 

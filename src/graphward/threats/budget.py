@@ -1,7 +1,9 @@
-"""The constraint on edge flips: how many in all, for each target, and at each node."""
+"""What an attacker may change: edges, the features of some nodes, or the graph by new nodes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,11 +15,15 @@ from graphward.support.errors import GraphwardError, check_choice, check_count, 
 from graphward.threats.perturbation import Perturbation
 
 _ROUNDING = 1e-9
+NODE_SETS = ("test", "train", "unlabelled", "all")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """A global attack takes `rate` or `flips`, and a targeted one `flips_per_target`.
+    """Of one kind: edge flips, features, or injection.
+
+    A global attack on edges takes `rate` or `flips`, and a targeted one `flips_per_target`. A feature attack takes
+    `bits`, `radius` or both. An injection takes `injected`. With targets, each gets the whole of those three.
 
     Args:
         rate: Flips as a share of what `rate_of` names, rounded down.
@@ -25,6 +31,14 @@ class Budget:
         rate_of: `edges`, the undirected edges; or `test_edges`, half the sum of the test nodes' degrees.
         flips_per_target: A count, or `degree`. None leaves it to the attack.
         local: The share of its degree that the flips at any one node may reach, rounded down. None sets no limit.
+        bits: How many binary features each controlled node may flip. Changing a category takes two.
+        radius: How far each real feature of a controlled node may move.
+        controlled: The nodes whose features may change: a list, `test`, `train`, `unlabelled` or `all`. By default
+            the target itself, or the test nodes; of those, only the goal's source class if it has one.
+        columns: The features that may change: columns of a user's table by name, or else numbers. By default all.
+        injected: How many nodes may be added.
+        edges_each: How many edges each of them may have.
+        bounds: A real feature stays within the range of its own `column`, or of the whole `matrix` as in GRB.
     """
 
     rate: float | None = None
@@ -32,6 +46,13 @@ class Budget:
     rate_of: str = "edges"
     flips_per_target: int | str | None = None
     local: float | None = None
+    bits: int | None = None
+    radius: float | None = None
+    controlled: str | Sequence[int] | None = None
+    columns: Sequence[int | str] | None = None
+    injected: int | None = None
+    edges_each: int = 20
+    bounds: str = "column"
 
     def __post_init__(self) -> None:
         check_choice("rate_of", self.rate_of, ("edges", "test_edges"))
@@ -45,6 +66,44 @@ class Budget:
             check_count("attack.flips_per_target", self.flips_per_target)
         if self.local is not None:
             check_number("attack.local_budget", self.local, ends="()")
+        self._check_node_settings()
+
+    def _check_node_settings(self) -> None:
+        for name in ("bits", "injected"):
+            if getattr(self, name) is not None:
+                check_count(f"attack.{name}", getattr(self, name))
+        if self.radius is not None:
+            check_number("attack.radius", self.radius)
+        check_count("attack.edges_each", self.edges_each, 1)
+        check_choice("attack.bounds", self.bounds, ("column", "matrix"))
+        if isinstance(self.controlled, str):
+            check_choice("attack.controlled, unless it is a list,", self.controlled, NODE_SETS)
+        elif self.controlled is not None:
+            nodes = [check_count("Each of attack.controlled", node) for node in _listed("controlled", self.controlled)]
+            object.__setattr__(self, "controlled", nodes)
+        if self.columns is not None:
+            object.__setattr__(self, "columns", _listed("columns", self.columns))
+        kinds = {
+            "edge flips": (self.rate, self.flips, self.flips_per_target),
+            "features": (self.bits, self.radius, self.controlled, self.columns),
+            "injection": (self.injected,),
+        }
+        if len(given := [kind for kind, values in kinds.items() if any(each is not None for each in values)]) > 1:
+            raise GraphwardError(f"A budget is of one kind, and this one has settings for {' and '.join(given)}.")
+        if self.local is not None and "features" in given:
+            raise GraphwardError("attack.local_budget limits edges, and a feature attack changes none. Leave it out.")
+
+    @property
+    def kind(self) -> str:
+        """`flips`, `features` or `injection`."""
+        if any(each is not None for each in (self.bits, self.radius, self.controlled, self.columns)):
+            return "features"
+        return "flips" if self.injected is None else "injection"
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it leaves both the kind and the amount to the attack."""
+        return self.kind == "flips" and (self.rate, self.flips, self.flips_per_target) == (None, None, None)
 
     def total(self, data: Data) -> int:
         if self.flips is not None:
@@ -61,10 +120,22 @@ class Budget:
 
     def validate(self, perturbation: Perturbation, allowed: int, limits: Tensor | None) -> None:
         """`allowed` is its total, and `limits` are the graph's `node_limits`."""
+        if self.kind == "flips" and perturbation.changes is not None and not self.is_open:
+            raise GraphwardError("A budget of edge flips allows neither changed features nor new nodes.")
         if len(perturbation) > allowed:
             raise GraphwardError(f"{len(perturbation)} flips exceed the budget of {allowed}.")
-        if limits is not None and (over := degrees(perturbation.flips, len(limits)) > limits.cpu()).any():
+        if limits is None:
+            return
+        if (over := degrees(perturbation.flips, len(limits))[: len(limits)] > limits.cpu()).any():
             raise GraphwardError(f"The flips at node {int(over.nonzero()[0])} exceed attack.local_budget={self.local}.")
+
+
+def _listed(name: str, given: Any) -> list[Any]:
+    values = given.tolist() if hasattr(given, "tolist") else given
+    values = list(values) if isinstance(values, list | tuple | range) else [values]
+    if not values:
+        raise GraphwardError(f"attack.{name} must not be empty. Leave it out for the default.")
+    return values
 
 
 def _of_test_edges(data: Data, pairs: Tensor, rate: float) -> int:

@@ -1,5 +1,6 @@
-"""What every attack returns: an ordered list of flipped node pairs."""
+"""What every attack returns: an ordered list of flipped node pairs, and any changed features or new nodes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -26,23 +27,26 @@ from graphward.support.files import atomic_write, reading
 from graphward.support.fingerprint import digest
 from graphward.support.folders import PathLike
 from graphward.threats.attacked_files import attacked_edges
+from graphward.threats.node_changes import NodeChanges
 
-# Version 2 adds `directed`. Flips of pairs are still written as version 1.
-FORMAT = 2
+# Version 2 adds `directed`, and 3 changed features and new nodes. A file has the lowest version that can hold it.
+FORMAT = 3
 _MOST_DELETED = 0.8  # beyond that share, a file holds another graph or the flips alone
 
 
 @dataclass(frozen=True, eq=False)
 class Perturbation:
-    """Make one with `of`. Each flip is inserted if the graph lacks it, and deleted if the graph has it.
+    """Make one with `of`, `of_features` or `of_injection`. Its length is its number of flips.
 
     A flip is an unordered pair, which stands for both directions; or if `directed`, one edge from source to target.
+    It is inserted if the graph lacks it, and deleted if the graph has it. The edges of new nodes are flips too.
     """
 
     _flips: Tensor
     num_nodes: int
     graph: str  # a digest of the clean edges: flips mean nothing on another graph
     directed: bool = False
+    changes: NodeChanges | None = None
 
     @staticmethod
     def of(data: Data, flips: Tensor, budget: int | None = None, *, directed: bool = False) -> "Perturbation":
@@ -50,9 +54,21 @@ class Perturbation:
         checked = _checked(flips, data.num_nodes, budget, directed)
         return Perturbation(checked, data.num_nodes, digest(data.num_nodes, _edges(data, directed)), directed)
 
+    @staticmethod
+    def of_features(data: Data, nodes: Tensor, rows: Tensor) -> "Perturbation":
+        """These nodes get these rows of features."""
+        changes = NodeChanges.of(data, nodes, rows)
+        return replace(Perturbation.of(data, torch.empty(2, 0)), changes=changes or None)
+
+    @staticmethod
+    def of_injection(data: Data, rows: Tensor, edges: Tensor) -> "Perturbation":
+        """New nodes with these rows of features, numbered from `data.num_nodes`, and their edges, 2 x k."""
+        changes = NodeChanges.of(data, injected=rows)
+        return replace(Perturbation.of(data, torch.empty(2, 0)), changes=changes or None).with_flips(edges)
+
     def with_flips(self, flips: Tensor, budget: int | None = None) -> "Perturbation":
         """Other flips on the same graph, without the cost of reading the graph again."""
-        return replace(self, _flips=_checked(flips, self.num_nodes, budget, self.directed))
+        return replace(self, _flips=_checked(flips, self.num_nodes + self.injected, budget, self.directed))
 
     @staticmethod
     def between(clean: Data, attacked_edges: Tensor) -> "Perturbation":
@@ -70,6 +86,19 @@ class Perturbation:
     def __len__(self) -> int:
         return self._flips.shape[1]
 
+    def __bool__(self) -> bool:
+        return len(self) > 0 or self.changes is not None
+
+    @property
+    def injected(self) -> int:
+        """The number of new nodes."""
+        return 0 if self.changes is None else len(self.changes.injected)
+
+    @property
+    def nothing(self) -> "Perturbation":
+        """The perturbation that leaves the same graph as it is."""
+        return replace(self.prefix(0), changes=None)
+
     def prefix(self, count: int) -> "Perturbation":
         return replace(self, _flips=self._flips[:, :count])
 
@@ -83,13 +112,17 @@ class Perturbation:
 
     def inserted(self, clean: Data) -> Tensor:
         """For each flip, whether it adds an edge."""
-        known, wanted = (arc_keys(edges.cpu(), self.num_nodes) for edges in (self._clean_edges(clean), self._flips))
+        nodes = self.num_nodes + self.injected
+        known, wanted = (arc_keys(edges.cpu(), nodes) for edges in (self._clean_edges(clean), self._flips))
         return positions(known, wanted) < 0
 
     def apply(self, clean: Data) -> Data:
-        """A shallow copy of `clean` with the flips made. Other edges keep their direction, weight and attributes."""
+        """A shallow copy of `clean` with the changes made. Other edges keep their direction, weight and attributes."""
         self._clean_edges(clean)
-        return flipped(clean, self._flips, self.directed)
+        if self.changes is None:
+            return flipped(clean, self._flips, self.directed)
+        changed = self.changes.apply(clean)
+        return flipped(changed, self._flips, self.directed) if len(self) else changed
 
     def _clean_edges(self, clean: Data) -> Tensor:
         edges = _edges(clean, self.directed)
@@ -97,16 +130,32 @@ class Perturbation:
             raise GraphwardError("This perturbation was made for another graph. Check the dataset and its settings.")
         return edges
 
-    def save(self, path: PathLike) -> None:
+    def arrays(self) -> dict[str, Any]:
+        """What `save` writes."""
         version: dict[str, Any] = (
-            {"graphward_format": FORMAT, "directed": True} if self.directed else {"graphward_format": 1}
+            {"graphward_format": 2, "directed": True} if self.directed else {"graphward_format": 1}
         )
-        arrays: dict[str, Any] = {"flips": self._flips.numpy(), "nodes": self.num_nodes, "graph": self.graph}
+        arrays = version | {"flips": self._flips.numpy(), "nodes": self.num_nodes, "graph": self.graph}
+        return arrays if self.changes is None else arrays | {"graphward_format": 3} | self.changes.arrays()
+
+    @staticmethod
+    def from_arrays(stored: Mapping[str, Any], clean: Data, source: PathLike = "This perturbation") -> "Perturbation":
+        if int(stored["graphward_format"]) > FORMAT:
+            raise GraphwardError(f"{source} was written by a later Graphward. Upgrade to read it.")
+        nothing = Perturbation.of(clean, torch.empty(2, 0), directed=bool(stored.get("directed", False)))
+        if str(stored["graph"]) != nothing.graph:
+            raise GraphwardError(f"{source} was made for another graph. Check the dataset and its settings.")
+        changes = NodeChanges.from_arrays(stored, clean) if int(stored["graphward_format"]) >= 3 else None
+        return replace(nothing, changes=changes or None).with_flips(torch.from_numpy(stored["flips"]))
+
+    def save(self, path: PathLike) -> None:
         with atomic_write(path) as file:
-            np.savez(file, **version | arrays)
+            np.savez(file, **self.arrays())
 
     def save_adjacency(self, path: PathLike, clean: Data) -> None:
         """Write the whole attacked graph as a SciPy `.npz`, the form in which DeepRobust exchanges attacks."""
+        if self.changes is not None:
+            raise GraphwardError("An adjacency matrix cannot hold changed features or those of new nodes. Use save.")
         row, col = arcs_of(self.apply(clean)).cpu().numpy()
         matrix = csr_matrix((np.ones(len(row), np.float32), (row, col)), shape=(self.num_nodes,) * 2)
         with atomic_write(path) as file:
@@ -114,17 +163,16 @@ class Perturbation:
 
     @staticmethod
     def load(path: PathLike, clean: Data) -> "Perturbation":
-        """Read what `save` wrote, or an attacked graph: a SciPy `.npz`, or a `.pt` or `.npy` array."""
+        """Read what `save` wrote, or an attacked graph: a SciPy `.npz`, or a `.pt` or `.npy` array.
+
+        An `.npz` with `features` and `edges` (k x 2) holds new nodes.
+        """
         with reading(path, "a saved perturbation or an attacked graph"), Path(path).open("rb") as file:
             stored: Any = {} if Path(path).suffix.lower() in (".pt", ".pth", ".npy") else np.load(file)
             if "graphward_format" in stored:
-                if int(stored["graphward_format"]) > FORMAT:
-                    raise GraphwardError(f"{path} was written by a later Graphward. Upgrade to read it.")
-                directed = bool(stored.get("directed", False))
-                nothing = Perturbation.of(clean, torch.empty(2, 0), directed=directed)
-                if str(stored["graph"]) != nothing.graph:
-                    raise GraphwardError(f"{path} was made for another graph. Check the dataset and its settings.")
-                return nothing.with_flips(torch.from_numpy(stored["flips"]))
+                return Perturbation.from_arrays(stored, clean, path)
+            if set(stored) == {"features", "edges"}:
+                return Perturbation.of_injection(clean, stored["features"], stored["edges"].T)
             attacked = Perturbation.between(clean, attacked_edges(Path(path), clean.num_nodes))
         edges = pairs_of(clean).shape[1]
         if int((~attacked.inserted(clean)).sum()) > max(_MOST_DELETED * edges, 10):

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from graphward.attacks.base import Attack, Attacker, Problem, Trial
+from graphward.attacks.nodes.siege import NodeSiege
 from graphward.attacks.siege.campaign import Campaign
 from graphward.attacks.siege.fewest import Fewest, Found
 from graphward.attacks.siege.proposals import Proposer
@@ -32,6 +33,7 @@ class Siege(Attack):
     """Needs no gradient, edge weights or stand-in, so it attacks any classifier. It is always adaptive.
 
     It is targeted if the threat's goal has targets. On a directed graph each flip is one directed edge.
+    Under a budget on features or new nodes it searches for those, and flips nothing else.
 
     Args:
         labels: `ground_truth` reads test labels. `predicted` takes the classifier's own predictions for them.
@@ -42,6 +44,7 @@ class Siege(Attack):
     adapts: ClassVar[bool] = True
     aims_at_classes: ClassVar[bool] = True
     has_prefixes: ClassVar[bool] = True
+    kinds: ClassVar[tuple[str, ...]] = ("flips", "features", "injection")
 
     labels: str = "ground_truth"
     effort: int = 3
@@ -58,7 +61,13 @@ class Siege(Attack):
     def is_directed_on(self, data: Data) -> bool:
         return is_directed(data)
 
+    @property
+    def on_nodes(self) -> NodeSiege:
+        return NodeSiege(seed=self.seed, labels=self.labels, effort=self.effort)
+
     def complete(self, threat: Threat) -> Threat:
+        if threat.constraint.kind != "flips":
+            return self.on_nodes.complete(replace(threat, knowledge="adaptive"))
         if isinstance(threat.goal.targets, str):
             raise GraphwardError(f"attack.targets must be a count or a list here, not {threat.goal.targets!r}.")
         unused: dict[str, Any] = dict.fromkeys(
@@ -69,6 +78,8 @@ class Siege(Attack):
         )
 
     def admit(self, data: Data, threat: Threat) -> int:
+        if threat.constraint.kind != "flips":
+            return self.on_nodes.admit(data, threat)
         if threat.goal.targets is None:
             return super().admit(data, threat)
         self.targets_on(data, threat)
@@ -81,6 +92,8 @@ class Siege(Attack):
 
     def run(self, classifier: Classifier | None, data: Data, threat: Threat, cache: Cache = NO_CACHE) -> list[Trial]:
         threat = self.complete(threat)
+        if threat.constraint.kind != "flips":
+            return self.on_nodes.run(classifier, data, threat, cache)
         if threat.goal.targets is None:
             return super().run(classifier, data, threat, cache)
         perturb = partial(self._each_alone, self.targets_on(data, threat), threat)

@@ -20,7 +20,10 @@ _COMMON = {
 }
 _INDUCTIVE = {"methods.split": "inductive", "split.test": 0.1, "inductive": True}
 _TRANSDUCTIVE = {"methods.split": "random", "inductive": False}
-_CLEAN = {"attack.rate": 0}
+_NODE_BUDGET = dict.fromkeys(
+    f"attack.{key}" for key in ("bits", "radius", "controlled", "columns", "injected", "edges_each", "bounds")
+)
+_CLEAN = _NODE_BUDGET | {"attack.rate": 0}
 _SUITE = {
     "methods.attack": "suite",
     "attack.version": 1,
@@ -30,6 +33,7 @@ _SUITE = {
     "attack.epochs": 30,
     "attack.block_size": 100_000,
     **dict.fromkeys(f"attack.{key}" for key in ("local_budget", "source_class", "target_class", "targets")),
+    **_NODE_BUDGET,
 }
 _EVASION = _INDUCTIVE | _SUITE | {"threat": "evasion", "rate_of": "test_edges"}
 _POISONING = _TRANSDUCTIVE | _SUITE | {"threat": "poisoning", "rate_of": "edges"}

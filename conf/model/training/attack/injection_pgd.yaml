@@ -1,0 +1,9 @@
+# @package model.training.adversary
+# A short injection beside the nodes that are trained on.
+attack:
+  _target_: graphward.attacks.InjectionPGD
+  epochs: 10
+constraint:
+  _target_: graphward.threats.Budget
+  injected: 60
+  edges_each: 20

@@ -1,0 +1,58 @@
+"""Projected gradient ascent on the features of the nodes that an attacker controls."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from graphward.attacks.base import Problem
+from graphward.attacks.nodes.aim import Aim
+from graphward.attacks.nodes.base import Task
+from graphward.attacks.nodes.gradient_attack import CHECK_EVERY, GradientNodeAttack
+from graphward.attacks.nodes.moves import edited
+from graphward.attacks.nodes.view import Knowledge, View, gradient
+from graphward.support.errors import NoGradientError
+from graphward.support.progress import progress
+from graphward.threats import Perturbation
+
+_BLOCKS = 6
+_FEW_NODES = 20
+
+
+@dataclass(kw_only=True)
+class FeaturePGD(GradientNodeAttack):
+    """Real features take sign steps within the radius. Binary ones are chosen anew by their gradient.
+
+    Where bits flip, each step moves one block of the nodes, so that neighbours can answer each other. The gradient is
+    taken halfway along a node's present flips, which values those on a par with the others.
+    """
+
+    kinds: ClassVar[tuple[str, ...]] = ("features",)
+
+    epochs: int = 36
+    surrogates: int = 4  # which bits one small model leans on is largely chance
+    hidden: int = 16
+
+    def optimise(self, knowledge: Knowledge, aim: Aim, task: Task, problem: Problem) -> Perturbation:
+        view = View(knowledge, task.controlled)
+        clean, binary = view.rows.clone(), task.columns & task.space.binary & bool(task.budget.bits)
+        parts = min(_BLOCKS, self.epochs) if binary.any() and len(clean) > _FEW_NODES else 1
+        blocks: list[Tensor] = []
+        best, most, has_gradient = clean, -torch.inf, False
+        for step in progress(range(self.epochs), "Features", unit="step"):
+            blocks = blocks or list(torch.randperm(len(clean), device=clean.device).tensor_split(parts))
+            places = blocks.pop() if parts > 1 else slice(None)
+            now, before = view.rows[places], clean[places]
+            rows = (torch.lerp(now, before, binary / 2) if binary.any() else now.detach()).requires_grad_()
+            slope = gradient(aim.loss(view.logits(places, rows)), rows)
+            has_gradient = has_gradient or bool(slope.any())
+            # From the whole radius down to a small part of it.
+            size = (task.budget.radius or 0) * max(1 - step / self.epochs, 0.2) ** 2
+            view.set(places, edited(task, before, slope, slope.sign().mul_(size).add_(now) if size else None))
+            is_due = (self.epochs - 1 - step) % (CHECK_EVERY if parts > 1 or knowledge.purifies else 2) == 0
+            if is_due and (harm := aim.harm(view.meet()[0])) > most:
+                best, most = view.rows.clone(), harm
+        if not has_gradient and problem.victim is not None and len(aim.nodes) > 1:
+            raise NoGradientError("The model's gradient in these features is zero. Use attack=siege, which needs none.")
+        return Perturbation.of_features(knowledge.graph, task.controlled, best)

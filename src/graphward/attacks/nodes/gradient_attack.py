@@ -1,0 +1,97 @@
+"""What the gradient attacks on features and by injection share: which model, which labels and which loss."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from functools import partial
+from typing import ClassVar
+
+from torch import nn
+from torch_geometric.data import Data
+
+from graphward.attacks.base import Member, Problem
+from graphward.attacks.losses import LOSSES
+from graphward.attacks.nodes.aim import Aim
+from graphward.attacks.nodes.base import NodeAttack, Search, Task
+from graphward.attacks.nodes.siege import NodeSiege
+from graphward.attacks.nodes.view import Knowledge
+from graphward.attacks.surrogate import believed_labels, train_surrogate
+from graphward.classifiers.classifier import Classifier
+from graphward.graph.labels import require_split
+from graphward.models.gcn import GCN
+from graphward.support.errors import check_choice, check_count, check_number
+from graphward.threats import Perturbation, Threat
+from graphward.training.factory import Fit
+
+# Steps between two looks at the real classifier.
+CHECK_EVERY = 10
+
+
+@dataclass(kw_only=True)
+class GradientNodeAttack(NodeAttack):
+    """Attacks the classifier if the threat is adaptive, else `model`, and by default a GCN that the attacker trains.
+
+    Args:
+        labels: `predicted` takes the model's predictions for all but the training nodes' labels. `ground_truth`
+            reads test labels.
+        loss: One of the losses of `PRBCD`.
+        temperature: Divides the logits. Above 1 the attack goes past the point where it just fools this one model.
+        epochs: Gradient steps.
+        surrogates, hidden: How many GCNs the attacker trains, and their width. It attacks their mean logits.
+        model: A trained module, which is left unchanged.
+    """
+
+    adapts: ClassVar[bool] = True
+    aims_at_classes: ClassVar[bool] = True
+
+    labels: str = "predicted"
+    loss: str = "probability_margin"
+    temperature: float = 1.0
+    epochs: int = 100
+    surrogates: int = 1
+    hidden: int = 64
+    model: nn.Module | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("attack.labels", self.labels, ("predicted", "ground_truth"))
+        check_choice("attack.loss", self.loss, LOSSES)
+        check_number("attack.temperature", self.temperature, ends="()")
+        check_count("attack.epochs", self.epochs, 1)
+        check_count("attack.surrogates", self.surrogates, 1)
+        check_count("attack.hidden", self.hidden, 1)
+
+    @property
+    def reads_test_labels(self) -> bool:
+        return self.labels == "ground_truth"
+
+    def admit(self, data: Data, threat: Threat) -> int:
+        if self.model is None and not threat.adaptive:
+            require_split(data, type(self).__name__)
+        return super().admit(data, threat)
+
+    def members(self, threat: Threat) -> list[Member]:
+        (own,) = super().members(threat)
+        if not threat.adaptive:
+            return [own]
+        siege = Member("siege", NodeSiege(seed=self.seed, labels=self.labels), True, is_fallback=True)
+        return [Member("transferred", self, False), own, siege]
+
+    @abstractmethod
+    def optimise(self, knowledge: Knowledge, aim: Aim, task: Task, problem: Problem) -> Perturbation: ...
+
+    def prepared(self, problem: Problem) -> Search:
+        classifier = problem.victim or (self._own(problem) if self.model is None else Classifier.trained(self.model))
+        labels = believed_labels(classifier, problem.graph, self.reads_test_labels)
+        knowledge = Knowledge(classifier, problem.graph)
+        return lambda task: self.optimise(
+            knowledge, Aim.at(task.victims, labels, problem.goal, self.loss, self.temperature), task, problem
+        )
+
+    def _own(self, problem: Problem) -> Classifier:
+        seeds = range(self.seed * self.surrogates, (self.seed + 1) * self.surrogates)
+        models = [
+            train_surrogate(partial(GCN, hidden=self.hidden), problem.view, seed, problem.goal.metric) for seed in seeds
+        ]
+        own = Classifier.trained(models[0])
+        own.fits += [Fit(model.eval()) for model in models[1:]]
+        return own

@@ -1,0 +1,235 @@
+"""Gradient attacks by new nodes: PGD (Zheng et al., 2021), TDGIA (Zou et al., 2021) and AGIA (Chen et al., 2022)."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cosine_similarity, normalize
+
+from graphward.attacks.base import Problem
+from graphward.attacks.nodes.aim import Aim
+from graphward.attacks.nodes.base import Task
+from graphward.attacks.nodes.gradient_attack import CHECK_EVERY, GradientNodeAttack
+from graphward.attacks.nodes.links import (
+    allowed,
+    as_links,
+    defective_links,
+    degrees_with,
+    grouped_links,
+    neighbour_means,
+    random_links,
+)
+from graphward.attacks.nodes.moves import invented
+from graphward.attacks.nodes.view import Knowledge, View, gradient
+from graphward.graph.edges import degrees, pairs_of
+from graphward.support.errors import NoGradientError, check_count, check_number
+from graphward.support.progress import progress
+from graphward.threats import Perturbation
+
+_MEMORY = 0.9  # of the gradients that choose binary features
+_MOSTLY_KEPT, _MOSTLY_CUT = 0.85, 0.6
+
+
+class Injection:
+    """The new nodes of one search, and the most harmful state of them that the real classifier has confirmed."""
+
+    def __init__(self, knowledge: Knowledge, aim: Aim, task: Task, problem: Problem, homophily: float | str) -> None:
+        count, old = task.budget.injected or 0, len(knowledge.x)
+        self.new = torch.arange(old, old + count, device=aim.nodes.device)
+        self.view, self.aim, self.space = View(knowledge, self.new), aim, task.space
+        self.each, self.limits = min(task.budget.edges_each, len(aim.nodes)), problem.limits
+        self.degree = degrees(pairs_of(problem.view), old)
+        self.tunes_homophily = homophily == "auto" and knowledge.purifies
+        weight = float(self.tunes_homophily if homophily == "auto" else homophily)
+        self.homophily = torch.full((count,), weight, device=self.new.device)
+        self.scores = torch.zeros_like(self.view.rows)
+        self.needs_gradient = problem.victim is not None  # until one is seen
+        self.best, self.most = (self.view.rows, self.view.links), -torch.inf
+
+    def link(self, links: Tensor) -> None:
+        self.view.link(links := allowed(links, self.limits))
+        weight = degrees_with(self.degree, links).clamp(min=1).rsqrt()
+        self.around = neighbour_means(self.view.knowledge.x, links, self.new, weight)
+
+    def disguise(self, places: slice) -> None:
+        """Start these new nodes as the mean of their victims."""
+        self.view.set(places, invented(self.space, self.around[places], self.around[places]))
+
+    def ascend(self, places: slice, epochs: int, loss_of: Callable[[Tensor], Tensor], smooth: bool = False) -> None:
+        """Raise the loss by the features of these new nodes: by sign steps, or if `smooth` by Adam on their arcsine."""
+        view, space = self.view, self.space
+        middle, half = (space.high + space.low) / 2, (space.high - space.low) / 2
+        real, has_binary = view.rows[places].clone(), bool(space.binary.any())
+        angle = ((real - middle) / half.clamp(min=1e-12)).clamp(-0.99, 0.99).asin()
+        adam = torch.optim.Adam([angle], lr=min(10 / epochs, 0.5), maximize=True, eps=1e-12) if smooth else None
+        is_disguised = bool(self.homophily.any())
+        for step in progress(range(epochs), "Injection", unit="step"):
+            rows = view.rows[places].detach().requires_grad_()
+            slope = gradient(loss_of(view.logits(places, rows)), rows)
+            if self.needs_gradient and view.links.numel() and not slope.any():
+                raise NoGradientError("The model has no gradient in a new node's features. Use attack=siege.")
+            self.needs_gradient = False
+            if is_disguised:
+                likeness = cosine_similarity(rows, self.around[places]) * self.homophily[places]
+                slope = slope + gradient(likeness.sum() / len(self.new), rows)
+            if adam is None:
+                size = max(1 - step / epochs, 0.1) * min(10 / epochs, 1)
+                real = real.addcmul_(slope.sign(), half, value=size).clamp_(space.low, space.high)
+            else:
+                angle.grad = slope * half * angle.cos()
+                adam.step()
+                real = torch.addcmul(middle, half, angle.sin())
+            if has_binary:
+                self.scores[places] = _MEMORY * self.scores[places] + normalize(slope, eps=1e-30)
+            view.set(places, invented(space, real, self.scores[places]))
+            if (epochs - 1 - step) % CHECK_EVERY == 0:
+                self.check()
+
+    def check(self) -> Tensor:
+        """Ask the real classifier. A new node gets more homophily if it loses its edges, and less if not."""
+        logits, kept = self.view.meet()
+        if (harm := self.aim.harm(logits)) > self.most:
+            self.best, self.most = (self.view.rows.clone(), self.view.links), harm
+        if self.tunes_homophily:
+            place = self.view.links[1] - self.new[0]
+            share = torch.ones_like(self.homophily).scatter_reduce_(0, place, kept.float(), "mean", include_self=False)
+            self.homophily *= torch.where(share < _MOSTLY_CUT, 2, torch.where(share > _MOSTLY_KEPT, 0.6, 1))
+        return logits
+
+
+@dataclass(kw_only=True)
+class InjectionAttack(GradientNodeAttack):
+    """New nodes link to the victims, and take features of the graph's own kind.
+
+    Args:
+        homophily: The weight λ of Chen et al.'s HAO term, the mean cosine of a new node's features with those of its
+            neighbours. `auto` is 0, unless the attacker knows a purifier: each new node's weight then starts at 1
+            and follows the share of its edges that the purifier cuts.
+    """
+
+    kinds: ClassVar[tuple[str, ...]] = ("injection",)
+
+    homophily: float | str = "auto"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.homophily != "auto":
+            check_number("attack.homophily", self.homophily)
+
+    @abstractmethod
+    def inject(self, injection: Injection) -> None: ...
+
+    def optimise(self, knowledge: Knowledge, aim: Aim, task: Task, problem: Problem) -> Perturbation:
+        self.inject(injection := Injection(knowledge, aim, task, problem, self.homophily))
+        return Perturbation.of_injection(knowledge.graph, *injection.best)
+
+
+@dataclass(kw_only=True)
+class InjectionPGD(InjectionAttack):
+    """Random edges to the victims, and sign steps on the features."""
+
+    def inject(self, injection: Injection) -> None:
+        injection.link(random_links(injection.aim, injection.new, injection.each))
+        injection.disguise(slice(None))
+        injection.ascend(slice(None), self.epochs, injection.aim.loss)
+
+
+@dataclass(kw_only=True)
+class TDGIA(InjectionAttack):
+    """New nodes come in rounds. Each round links to the victims that are weakest by then, and takes `epochs` steps.
+
+    The features follow Adam through a sine, as in the paper. The loss is `loss`, and not the paper's own.
+
+    Args:
+        rounds: How many.
+    """
+
+    rounds: int = 5
+    epochs: int = 50
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("attack.rounds", self.rounds, 1)
+
+    def inject(self, injection: Injection) -> None:
+        aim, view, count = injection.aim, injection.view, len(injection.new)
+        size = -(-count // self.rounds)
+        for start in range(0, count, size):
+            places, degree = slice(start, start + size), degrees_with(injection.degree, view.links)
+            links = defective_links(aim, view.meet()[0], degree, injection.new[places], injection.each)
+            injection.link(torch.cat([view.links, links], dim=1))
+            injection.disguise(slice(start, None))
+            injection.ascend(places, self.epochs, aim.loss, smooth=True)
+
+
+@dataclass(kw_only=True)
+class AGIA(InjectionAttack):
+    """Features, then edges by their gradient, then features again.
+
+    It starts from victims that are near to one class, where the paper starts from random ones. The edges' weights are
+    projected onto each new node's budget, where the paper penalises their sum.
+
+    Args:
+        rounds: How often the edges are chosen anew. The `epochs` are for each stage of features, and half as many
+            for each of edges.
+        candidates: The victims that each new node weighs in a round, beside its present ones.
+    """
+
+    rounds: int = 2
+    candidates: int = 200
+    epochs: int = 40
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("attack.rounds", self.rounds, 1)
+        check_count("attack.candidates", self.candidates, 1)
+
+    def inject(self, injection: Injection) -> None:
+        aim, view, everyone = injection.aim, injection.view, slice(None)
+        alike = bool(injection.homophily.any())
+        chosen = aim, view.meet()[0], injection.degree, injection.new, injection.each, injection.limits
+        injection.link(grouped_links(*chosen, alike=alike, doubt=torch.ones_like(aim.labels))[0])
+        injection.disguise(everyone)
+        injection.ascend(everyone, self.epochs, aim.loss)
+        for _ in range(self.rounds if len(aim.nodes) > injection.each and view.takes_links else 0):
+            try:
+                injection.link(self._rewired(injection))
+            except NoGradientError:  # in the edge weights; the features had one
+                return
+            injection.ascend(everyone, self.epochs, aim.loss)
+
+    def _rewired(self, injection: Injection) -> Tensor:
+        aim, view, new = injection.aim, injection.view, injection.new
+        place = torch.zeros_like(injection.degree).index_copy_(0, aim.nodes, torch.arange(len(aim.nodes)).to(new))
+        width = min(injection.each + self.candidates, len(aim.nodes))
+        victims, weights = [], []
+        for node, row, homophily in zip(new, view.rows, injection.homophily, strict=True):
+            draw = torch.rand(len(aim.nodes), device=new.device)
+            if homophily:  # only an edge to a similar node would pass a filter
+                draw = 0.5 + cosine_similarity(view.knowledge.x[aim.nodes], row[None]) / 4
+            priority, chosen = draw.index_fill_(0, place[view.links[0, view.links[1] == node]], 2).topk(width)
+            victims.append(aim.nodes[chosen])
+            weights.append((priority == 2).float())
+        candidates, weight = as_links(torch.stack(victims), new), torch.stack(weights)
+        graph = copy.copy(view.wired(candidates))
+        others = graph.get("edge_weight", torch.ones_like(graph.edge_index[0]).float())[: -2 * weight.numel()]
+        for _ in progress(range(steps := -(-self.epochs // 2)), "Edges", unit="step"):
+            graph.edge_weight = torch.cat([others, weight.requires_grad_().flatten().repeat(2)])
+            slope = gradient(aim.loss(view.logits(slice(0), view.rows[:0], graph)), weight)
+            slope = slope / slope.abs().amax(1, keepdim=True).clamp(min=1e-30)
+            weight = _capped(weight.detach() + min(10 / steps, 1) * slope, injection.each)
+        return as_links(torch.stack(victims).gather(1, weight.topk(injection.each).indices), new)
+
+
+def _capped(weight: Tensor, most: int) -> Tensor:
+    """Each row projected onto [0, 1] with a sum of `most` at most, by bisection on a shift."""
+    low, high = torch.zeros_like(weight[:, :1]), weight.amax(1, keepdim=True).clamp(min=0)
+    for _ in range(12):
+        middle = (low + high) / 2
+        over = (weight - middle).clamp_(0, 1).sum(1, keepdim=True) > most
+        low, high = torch.where(over, middle, low), torch.where(over, high, middle)
+    return (weight - high).clamp_(0, 1)
