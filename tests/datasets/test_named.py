@@ -154,7 +154,9 @@ def test_reddit_has_standardised_features_and_its_official_split(tmp_path, monke
     assert [data[key].nonzero().flatten().tolist() for key in MASKS] == [[0, 3], [1], [2]]
 
 
-@pytest.mark.parametrize("option", [f"dataset/{name}" for name in ("synthetic", "file", "grb_cora", *NAMES)] + ["split/*"])
+@pytest.mark.parametrize(
+    "option", [f"dataset/{name}" for name in ("synthetic", "file", "grb_cora", *NAMES)] + ["split/*"]
+)
 def test_configs_have_the_defaults_of_their_functions(option):
     paths = list(CONF.glob(f"{option}.yaml"))
     assert paths
