@@ -95,7 +95,7 @@ def injection() -> None:
     from grb.utils.normalize import GCNAdjNorm
 
     data, _, surrogate = setting("grb_cora", 64)
-    matrix = to_scipy_sparse_matrix(data.edge_index).tocsr()
+    matrix = to_scipy_sparse_matrix(data.edge_index)  # as COO, the one form that GRB takes with a recent SciPy
     torch.manual_seed(0)
     model = trained(GRBGCN(data.num_features, 7, 64), data, adj_preprocess(matrix, GCNAdjNorm))
     limits = {"n_inject_max": 60, "n_edge_max": 20, "verbose": False}

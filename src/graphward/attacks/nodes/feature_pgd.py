@@ -10,7 +10,7 @@ from graphward.attacks.base import Problem
 from graphward.attacks.nodes.aim import Aim
 from graphward.attacks.nodes.base import Task
 from graphward.attacks.nodes.gradient_attack import CHECK_EVERY, GradientNodeAttack
-from graphward.attacks.nodes.moves import edited
+from graphward.attacks.nodes.moves import box, with_bits
 from graphward.attacks.nodes.view import Knowledge, View, gradient
 from graphward.support.errors import NoGradientError
 from graphward.support.progress import progress
@@ -38,7 +38,10 @@ class FeaturePGD(GradientNodeAttack):
         view = View(knowledge, task.controlled)
         clean, binary = view.rows.clone(), task.columns & task.space.binary & bool(task.budget.bits)
         parts = min(_BLOCKS, self.epochs) if binary.any() and len(clean) > _FEW_NODES else 1
+        radius = task.budget.radius if (task.columns & task.space.real).any() else None
+        low, high = box(task, clean) if radius else (clean, clean)
         blocks: list[Tensor] = []
+        every = 2 if binary.any() and parts == 1 else CHECK_EVERY  # bits that all move at once may swing back and forth
         best, most, has_gradient = clean, -torch.inf, False
         for step in progress(range(self.epochs), "Features", unit="step"):
             blocks = blocks or list(torch.randperm(len(clean), device=clean.device).tensor_split(parts))
@@ -47,11 +50,11 @@ class FeaturePGD(GradientNodeAttack):
             rows = (torch.lerp(now, before, binary / 2) if binary.any() else now.detach()).requires_grad_()
             slope = gradient(aim.loss(view.logits(places, rows)), rows)
             has_gradient = has_gradient or bool(slope.any())
-            # From the whole radius down to a small part of it.
-            size = (task.budget.radius or 0) * max(1 - step / self.epochs, 0.2) ** 2
-            view.set(places, edited(task, before, slope, slope.sign().mul_(size).add_(now) if size else None))
-            is_due = (self.epochs - 1 - step) % (CHECK_EVERY if parts > 1 or knowledge.purifies else 2) == 0
-            if is_due and (harm := aim.harm(view.meet()[0])) > most:
+            if radius:  # in steps from the whole of it down to a small part; the box takes the bits back
+                size = radius * max(1 - step / self.epochs, 0.2) ** 2
+                before = now.add(slope.sign(), alpha=size).clamp_(low[places], high[places])
+            view.set(places, with_bits(task, before, slope))
+            if (self.epochs - 1 - step) % every == 0 and (harm := aim.harm(view.meet()[0])) > most:
                 best, most = view.rows.clone(), harm
         if not has_gradient and problem.victim is not None and len(aim.nodes) > 1:
             raise NoGradientError("The model's gradient in these features is zero. Use attack=siege, which needs none.")

@@ -7,23 +7,23 @@ from graphward.attacks.nodes.base import Task
 from graphward.threats.feature_space import FeatureSpace
 
 
-def edited(task: Task, clean: Tensor, direction: Tensor, real: Tensor | None = None) -> Tensor:
-    """The rows within the budget of `clean` that go furthest in `direction`.
-
-    With `real`, the real features are those nearest to it instead.
-    """
-    space, radius, rows = task.space, task.budget.radius, clean
-    if radius and (columns := task.columns & space.real).any():
-        step = direction.sign().mul_(radius) if real is None else (real - clean).clamp_(-radius, radius)
-        step = step.mul_(columns).masked_fill_(space.missing(clean), 0) if space.gaps.numel() else step.mul_(columns)
-        rows = step.add_(clean).clamp_(space.low, space.high)
-    if task.budget.bits and (task.columns & space.binary).any():
-        rows = _flipped(task, rows, direction, min(task.budget.bits, rows.shape[1]))
-    return rows
+def edited(task: Task, clean: Tensor, direction: Tensor) -> Tensor:
+    """The rows within the budget of `clean` that go furthest in `direction`."""
+    rows = clean.add(direction.sign(), alpha=task.budget.radius).clamp_(*box(task, clean)) if task.budget.radius else clean
+    return with_bits(task, rows, direction)
 
 
-def _flipped(task: Task, rows: Tensor, direction: Tensor, bits: int) -> Tensor:
-    """Greedy by gain for each bit. That is exact for flags, where all moves cost alike."""
+def box(task: Task, clean: Tensor) -> tuple[Tensor, Tensor]:
+    """The least and the most that each feature can become without flipping a bit."""
+    space = task.space
+    reach = (task.columns & space.real & ~space.missing(clean)) * float(task.budget.radius or 0)
+    return torch.maximum(clean - reach, space.low), torch.minimum(clean + reach, space.high)
+
+
+def with_bits(task: Task, rows: Tensor, direction: Tensor) -> Tensor:
+    """The rows with their best bits flipped: greedily by gain for each bit, which is exact without categories."""
+    if not (bits := min(task.budget.bits or 0, rows.shape[1])) or not (task.columns & task.space.binary).any():
+        return rows
     gains = torch.addcmul(direction, direction, rows, value=-2).mul_(task.columns & task.space.flags)
     categories = [columns for columns in task.space.categories if task.columns[columns].all()]
     if not categories:
