@@ -31,7 +31,7 @@ from graphward.support.progress import progress
 from graphward.threats import Perturbation
 
 _MEMORY = 0.9  # of the gradients that choose binary features
-_MOSTLY_KEPT, _MOSTLY_CUT = 0.85, 0.6
+_FIRST_HOMOPHILY, _ALL_KEPT, _TOO_FEW_KEPT = 0.25, 0.95, 0.75
 
 
 class Injection:
@@ -44,7 +44,7 @@ class Injection:
         self.each, self.limits = min(task.budget.edges_each, len(aim.nodes)), problem.limits
         self.degree = degrees(pairs_of(problem.view), old)
         self.tunes_homophily = homophily == "auto" and knowledge.purifies
-        weight = float(self.tunes_homophily if homophily == "auto" else homophily)
+        weight = float(_FIRST_HOMOPHILY * self.tunes_homophily if homophily == "auto" else homophily)
         self.homophily = torch.full((count,), weight, device=self.new.device)
         self.scores = torch.zeros_like(self.view.rows)
         self.needs_gradient = problem.victim is not None  # until one is seen
@@ -97,7 +97,7 @@ class Injection:
         if self.tunes_homophily:
             place = self.view.links[1] - self.new[0]
             share = torch.ones_like(self.homophily).scatter_reduce_(0, place, kept.float(), "mean", include_self=False)
-            self.homophily *= torch.where(share < _MOSTLY_CUT, 2, torch.where(share > _MOSTLY_KEPT, 0.6, 1))
+            self.homophily *= torch.where(share < _TOO_FEW_KEPT, 2, torch.where(share > _ALL_KEPT, 0.6, 1))
         return logits
 
 
@@ -107,7 +107,7 @@ class InjectionAttack(GradientNodeAttack):
 
     Args:
         homophily: The weight λ of Chen et al.'s HAO term, the mean cosine of a new node's features with those of its
-            neighbours. `auto` is 0, unless the attacker knows a purifier: each new node's weight then starts at 1
+            neighbours. `auto` is 0, unless the attacker knows a purifier: each new node's weight then starts at 0.25
             and follows the share of its edges that the purifier cuts.
     """
 

@@ -9,7 +9,9 @@ from graphward.threats.feature_space import FeatureSpace
 
 def edited(task: Task, clean: Tensor, direction: Tensor) -> Tensor:
     """The rows within the budget of `clean` that go furthest in `direction`."""
-    rows = clean.add(direction.sign(), alpha=task.budget.radius).clamp_(*box(task, clean)) if task.budget.radius else clean
+    rows = (
+        clean.add(direction.sign(), alpha=task.budget.radius).clamp_(*box(task, clean)) if task.budget.radius else clean
+    )
     return with_bits(task, rows, direction)
 
 

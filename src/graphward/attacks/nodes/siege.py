@@ -115,7 +115,7 @@ class _Queries:
 def _edits(queries: _Queries, effort: int) -> Iterator[None]:
     """Each round some nodes edit their features for their own fall or their neighbours'. Those that helped keep it."""
     aim, task, graph = queries.aim, queries.task, queries.problem.graph
-    nodes, rounds = task.controlled, 8 * effort
+    nodes, rounds = task.controlled, 12 * effort
     spread = gcn_adjacency(queries.problem.view.edge_index, None, len(queries.x))
     rows = clean = queries.x[nodes]
     logits = queries.best_logits
