@@ -34,7 +34,7 @@ from graphward.attacks.nodes.links import defective_links
 from graphward.attacks.nodes.moves import edited
 from graphward.attacks.nodes.view import Knowledge, View
 from graphward.datasets.shop import write_shop
-from graphward.defenses import Guard, Jaccard
+from graphward.defenses import GDC, Guard, Jaccard
 from graphward.models import APPNP, GCN, Ballot, Distilled
 from graphward.support.cache import Cache
 from graphward.threats.feature_space import FeatureSpace
@@ -136,6 +136,11 @@ def test_an_adaptive_injection_gets_past_a_filter(attack):
     defended = fitted(GCN, partial(Jaccard, threshold=0.15))
     blind = evaluate(defended, DATA, AGIA(epochs=10, model=fitted().models[0]), Threat(constraint=NEW))
     assert evaluate(defended, DATA, attack, adaptive(NEW)).accuracy < blind.accuracy - 0.02
+
+
+def test_the_gradient_passes_a_purifier_that_sets_weights():
+    found = evaluate(fitted(GCN, GDC), DATA, InjectionPGD(epochs=5, model=fitted().models[0]), adaptive(NEW))
+    assert found.members[1].accuracy < found.clean_accuracy - 0.04
 
 
 @pytest.mark.parametrize("budget", [BITS, NEW])
@@ -249,6 +254,7 @@ def test_the_command_sweeps_saves_replays_and_reports_them(tmp_path):
     (again,) = records(tmp_path / "outputs/replay").values()
     assert (again["metrics"], again["attack"]["digest"]) == (record["metrics"], record["attack"]["digest"])
     assert "exceed attack.bits=1" in command(tmp_path, *replay, "attack.bits=1").err
+    assert "Set attack.bits" in command(tmp_path, *TINY, "attack=siege", "attack.columns=[1]").err
     assert command(tmp_path, "outputs/all", module="report").status == 0
     page = (tmp_path / "outputs/all/report/index.html").read_text()
     assert "2 bits" in page and "3 nodes" in page

@@ -104,11 +104,12 @@ def _threat(config: dict[str, Any], attack: dict[str, Any]) -> Threat:
     # In a config a class goes by its name, which for a benchmark graph is its number.
     classes = {key: str(attack[key]) for key in ("source_class", "target_class") if attack.get(key) is not None}
     is_clean = allows_nothing(attack)
-    budget = Budget(
-        rate_of=config["rate_of"],
-        local=attack.get("local_budget"),
-        **{key: attack[key] for key in _NODE_KEYS if attack.get(key) not in (None, "auto")},
-    )
+    given = {key: attack[key] for key in _NODE_KEYS if attack.get(key) not in (None, "auto")}
+    if attack.get("rate") and given and given.keys().isdisjoint(("bits", "radius", "injected")):
+        raise GraphwardError(
+            f"attack.{next(iter(given))} does not go with attack.rate. Set attack.bits, attack.radius or attack.injected."
+        )
+    budget = Budget(rate_of=config["rate_of"], local=attack.get("local_budget"), **given)
     if budget.kind == "flips":  # else they are the defaults of an attack that can do either
         budget = replace(budget, rate=attack.get("rate"), flips_per_target=attack.get("flips_per_target"))
     return Threat(

@@ -70,7 +70,7 @@ class GradientNodeAttack(NodeAttack):
         return super().admit(data, threat)
 
     def members(self, threat: Threat) -> list[Member]:
-        (own,) = super().members(threat)
+        own = Member(type(self).__name__.lower().replace("pgd", "_pgd"), self, threat.adaptive)
         if not threat.adaptive:
             return [own]
         siege = Member("siege", NodeSiege(seed=self.seed, labels=self.labels), True, is_fallback=True)

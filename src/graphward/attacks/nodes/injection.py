@@ -66,6 +66,8 @@ class Injection:
         real, has_binary = view.rows[places].clone(), bool(space.binary.any())
         angle = ((real - middle) / half.clamp(min=1e-12)).clamp(-0.99, 0.99).asin()
         adam = torch.optim.Adam([angle], lr=min(10 / epochs, 0.5), maximize=True, eps=1e-12) if smooth else None
+        if not view.takes_links:  # they count only once the purifier has weighed them
+            view.meet()
         is_disguised = bool(self.homophily.any())
         for step in progress(range(epochs), "Injection", unit="step"):
             rows = view.rows[places].detach().requires_grad_()

@@ -99,7 +99,7 @@ class _Queries:
         assert self.problem.victim is not None
         oracle = Oracle(self.problem.victim, perturbation.apply(self.problem.graph))
         if len(self.aim.nodes) > 1:
-            oracle.patch = None  # it costs a pass for each node, and cuts no edge to a new one
+            oracle.patch = None  # which would cost a pass for each node; the result is judged with it
         own = oracle.logits(self.aim.nodes).mean(0)
         logits = own.new_zeros(len(self.x), own.shape[1]).index_copy_(0, self.aim.nodes, own)
         if (harm := self.aim.harm(logits)) > self.most:
