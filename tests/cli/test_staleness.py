@@ -33,6 +33,7 @@ WAYS = {
     "by name, late": ("", "count = importlib.import_module('{helper}').COUNT"),
     "by path": ("", "count = runpy.run_path('mine/{helper}.py')['COUNT']"),
     "a file read at import": ("COUNT = json.load(open('count.json'))", "count = COUNT"),
+    "a folder listed": ("import pathlib", "count = len(list(pathlib.Path('rules').glob('*.txt')))"),
     "a file read late": ("", "count = json.load(open('count.json'))"),
 }
 QUICK = ("--config-dir", "mine", TINY[-1], "baselines=false", "save_classifier=false", "name=s")
@@ -67,6 +68,9 @@ def own_attack(folder, way):
     def edit(count):
         (folder / f"mine/{helper}.py").write_text(f"COUNT = {count}")
         (folder / "count.json").write_text(json.dumps(count))
+        (folder / "rules").mkdir(exist_ok=True)
+        for rule in range(count):
+            (folder / f"rules/{rule}.txt").touch()
 
     edit(3)
     return edit

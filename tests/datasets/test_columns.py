@@ -126,6 +126,41 @@ def test_a_copy_of_the_labels_is_refused(folder, copy):
     assert loaded(folder, table, ignore_columns=["status"]).x.shape[1] == 16
 
 
+@pytest.mark.parametrize(
+    "leak",
+    [
+        lambda table: table.label.where(table.index % 9 > 0),
+        lambda table: table.country.where(table.label == 1),
+        lambda table: table.country + table.label.map({0: " active", 1: " banned"}),
+    ],
+)
+def test_so_is_a_column_that_gives_them_away(folder, leak):
+    with pytest.raises(GraphwardError, match="'status' copies the labels"):
+        loaded(folder, accounts().assign(status=leak))
+
+
+def test_later_files_need_none_of_the_settings_again(folder):
+    def files(amount, day):
+        edges = "".join(f"u{node},x,u{node + 1},{amount * (1 + node % 3)}\n" for node in range(ROWS - 1))
+        rows = [
+            f"u{node}\t{['a', 'b', 'NA'][node % 3]}\t1.{100 + node}\t{day or 1 + node % 28:02}/03/2024\n"
+            for node in range(ROWS)
+        ]
+        return folder(edges=edges, nodes="id\tlabel\tcount\tjoined\n" + "".join(rows))
+
+    settings = {"source_column": 3, "target_column": 1, "directed": True, "weight_column": "column_4"}
+    settings |= {"decimal": "comma", "missing_labels": ["NA"]}
+    data = load(files(100, None), **settings)
+    classifier = Classifier(GCN, recipe=Recipe(epochs=2)).fit(data)
+    later = load(files(300, 4), like=classifier)
+    assert torch.equal(later.edge_index, data.edge_index) and torch.equal(later.y, data.y)
+    assert torch.equal(later.x[:, 0], data.x[:, 0]) and later.x[0, 1] == data.x[3, 1]
+    alone = load(files(300, 4), dates="day_first", **settings)
+    assert torch.allclose(classifier.predict(alone), classifier.predict(later), atol=1e-5)
+    with pytest.raises(GraphwardError, match="like=classifier"):
+        classifier.predict(load(files(300, None), **settings | {"directed": False}))
+
+
 def test_a_saved_classifier_encodes_later_files_as_in_training(folder, tmp_path):
     table = accounts()
     data = loaded(folder, table)

@@ -36,9 +36,9 @@ def tables(write, suffix, stems=("edges", "nodes")):
     return save
 
 
-def workbook(folder):
+def workbook(folder, names=("Edges", "Nodes")):
     with pd.ExcelWriter(folder / "g.xlsx") as file:
-        for table, sheet in ((EDGES, "Edges"), (NODES, "Nodes")):
+        for table, sheet in zip((EDGES, NODES), names, strict=True):
             pd.DataFrame([["Exported in May"]]).to_excel(file, sheet_name=sheet, header=False, index=False)
             table.to_excel(file, sheet_name=sheet, startrow=2, startcol=1, index=False)
     return folder / "g.xlsx"
@@ -77,6 +77,7 @@ SAVED = {
     "parquet with vectors": parquet_with_vectors,
     "xlsx": tables(pd.DataFrame.to_excel, ".xlsx"),
     "workbook": workbook,
+    "workbook with own names": lambda folder: workbook(folder, ("Payments", "Accounts")),
     "xlsx with notes": tables(with_notes, ".xlsx"),
     "graphml.gz": lambda folder: nx.write_graphml(network(), folder / "g.graphml.gz"),
     "gml": lambda folder: nx.write_gml(network("kind"), folder / "g.gml"),
@@ -125,6 +126,24 @@ def test_a_file_about_the_nodes_is_not_passed_over(tmp_path, name):
         with pytest.raises(GraphwardError, match=f"{name}.*dataset.nodes_file"):
             read_graph(path)
     assert read_graph(edges=tmp_path / "edges.csv").data.num_nodes == 5
+
+
+def test_a_second_table_of_edges_is_not_passed_over(tmp_path):
+    with pd.ExcelWriter(tmp_path / "g.xlsx") as file:
+        EDGES.to_excel(file, index=False)
+        EDGES.to_excel(file, sheet_name="More", index=False, header=False)
+    for name in ("edges.csv", "edges_2.csv"):
+        EDGES.to_csv(tmp_path / name, index=False)
+    with pytest.raises(GraphwardError, match="has the sheets Sheet1, More"):
+        read_graph(tmp_path / "g.xlsx")
+    (tmp_path / "g.xlsx").unlink()
+    with pytest.raises(GraphwardError, match=r"both edges.csv and edges_2.csv"):
+        read_graph(tmp_path)
+
+
+def test_large_ids_are_the_same_as_integers_and_as_floats(tmp_path):
+    (EDGES + 10**11).astype({"target": float}).assign(raw=[{"a": 1}] * 6).to_parquet(tmp_path / "edges.parquet")
+    assert read_graph(tmp_path).data.num_nodes == 5
 
 
 def test_files_and_columns_can_be_named(tmp_path):

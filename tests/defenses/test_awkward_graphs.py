@@ -32,6 +32,13 @@ def test_a_heterophilous_graph_is_left_alone(defense):
     assert torch.equal(purified.data.edge_index, data.edge_index) and purified.fitted(data).num_edges == data.num_edges
 
 
+@pytest.mark.parametrize("defense", [Talos, Mend])
+def test_so_is_one_with_few_labels(defense):
+    data, pairs = load("synthetic", nodes=1000, classes=2, features=60, split=None), random_pairs(1000, 6000)
+    data.edge_index = unordered_edges(pairs[:, data.y[pairs[0]] != data.y[pairs[1]]])
+    assert "left_alone" in defense().purify(random_split(data, train=0.025, val=0.025)).settings
+
+
 def test_without_features_the_sketch_finds_what_the_exact_solver_does(real_data):
     real_data("planetoid", "prognn")
     pubmed, flips = load("pubmed"), random_pairs(19_717, 8000)

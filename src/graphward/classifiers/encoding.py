@@ -45,6 +45,8 @@ class Encoding:
             same_nodes = graph.num_nodes == self.width
             graph.x = None if same_nodes else one_hot_nodes(graph.num_nodes, self.width, graph.edge_index.device)
             return graph
+        if "reader" in graph.get("schema", {}) and (self.from_files or self.reader):
+            self._match_edges(graph)
         if self._was_read_otherwise(graph):
             from graphward.datasets.schema import recoded  # brings in pandas and pyarrow
 
@@ -55,6 +57,20 @@ class Encoding:
         if found:
             require_finite(graph.x)
         return graph
+
+    def _match_edges(self, graph: Data) -> None:
+        """Weights come to the unit of the training graph."""
+        own, other = self.reader, graph.schema["reader"]
+        if any(bool(own.get(key)) != bool(other.get(key)) for key in ("directed", "weight_column")):
+            raise GraphwardError(
+                "This graph's direction or weights were read otherwise than in training. Load it with "
+                "graphward.load(path, like=classifier)."
+            )
+        if (
+            graph.get("edge_weight") is not None
+            and (ratio := other.get("weight_unit", 1) / own.get("weight_unit", 1)) != 1
+        ):
+            graph.edge_weight, graph.schema = graph.edge_weight * ratio, graph.schema | {"reader": own}
 
     def _was_read_otherwise(self, graph: Data) -> bool:
         """A graph without a schema is taken as encoded already, and so is any graph by a model that came trained."""

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from graphward.datasets.numeric import MISSING_WORDS
+from graphward.datasets.numeric import GAPS, MISSING_WORDS
 from graphward.datasets.options import FileOptions
 from graphward.datasets.table import Column, TextTable, trimmed
 from graphward.graph.labels import UNKNOWN
@@ -19,7 +19,7 @@ log = logging.getLogger("graphward")
 Classes = tuple[np.ndarray, list[str]]
 
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]{0,17}))(?:[.,]0{1,2})?")
-_UNLABELLED = ("unlabelled", "unlabeled", "unk", "missing", "-")
+_UNLABELLED = ("unlabelled", "unlabeled", "unk")
 _SENTINEL = re.compile(r"-(1|99+|100+)")
 _PARTS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "dev": 1, "test": 2, "testing": 2, "": -1}
 
@@ -31,11 +31,15 @@ def text_labels(column: Column, where: Callable[[int], str], options: FileOption
     """
     words, codes = _distinct(pc.utf8_normalize(trimmed(column), "NFC"))
     words = [whole[1] if (whole := _WHOLE_NUMBER.fullmatch(word)) else word for word in words]
+    if not {"0", "1"}.isdisjoint(words):
+        words = [{"true": "1", "false": "0"}.get(word.lower(), word) for word in words]
     words = _in_one_case(words, codes, where, options)
-    given = {"", *(options.missing_labels or ())}
-    given = given if options.label_case == "exact" else {word.casefold() for word in given}
-    unknown = {word for word in words if (word if options.label_case == "exact" else word.casefold()) in given}
-    if options.missing_labels is None:
+    given = {"", *(options.setting("missing_labels") or ())}
+    given = given if options.setting("label_case") == "exact" else {word.casefold() for word in given}
+    unknown = {
+        word for word in words if (word if options.setting("label_case") == "exact" else word.casefold()) in given
+    }
+    if options.setting("missing_labels") is None:
         unknown |= _marks_of_no_label(words, codes, where, is_array)
     names = _class_names(set(words) - unknown, is_array)
     known = options.like.get("classes") or []  # they keep their numbers, even if some do not occur here
@@ -46,12 +50,16 @@ def text_labels(column: Column, where: Callable[[int], str], options: FileOption
 
 def _in_one_case(words: list[str], codes: np.ndarray, where: Callable[[int], str], options: FileOptions) -> list[str]:
     """Each word in the commonest of its spellings. Short ones, such as Co and CO, may well differ in meaning."""
-    if options.label_case == "exact":
+    if options.setting("label_case") == "exact":
         return words
     commonest: dict[str, str] = {}
     for code in np.argsort(-np.bincount(codes), kind="stable"):
         word = words[code]
-        if commonest.setdefault(word.casefold(), word) != word and len(word) <= 2 and options.label_case is None:
+        if (
+            commonest.setdefault(word.casefold(), word) != word
+            and len(word) <= 2
+            and options.setting("label_case") is None
+        ):
             raise GraphwardError(
                 f"{where(int((codes == code).argmax()))}: the labels {word!r} and {commonest[word.casefold()]!r} could "
                 "be one class or two. Set dataset.label_case to ignore or exact."
@@ -60,7 +68,7 @@ def _in_one_case(words: list[str], codes: np.ndarray, where: Callable[[int], str
 
 
 def _marks_of_no_label(words: list[str], codes: np.ndarray, where: Callable[[int], str], is_array: bool) -> set[str]:
-    marks = {word for word in words if word.lower() in (*MISSING_WORDS, *_UNLABELLED) or _SENTINEL.fullmatch(word)}
+    marks = {word for word in words if (word and word.lower() in (*GAPS, *_UNLABELLED)) or _SENTINEL.fullmatch(word)}
     others = set(words) - marks - {""}
     if others == {"1"}:
         marks.discard("-1")  # the two classes -1 and 1

@@ -104,6 +104,8 @@ def _fit(
             continue
         if kind == "date" or gaps.any():
             encoders[name] = {"kind": kind, "scale": None, "gaps": bool(gaps.any())}
+        if kind == "date":
+            encoders[name]["day_first"] = cells.day_first(position)
         numbers[name] = values.astype(np.float32)
     scaled, weight = _needing_scale(numbers, is_mixed=any(encoders.values()))
     wanted = len(cells.table) >= _LEAST_ROWS if cells.options.scale is None else cells.options.scale
@@ -180,9 +182,9 @@ def _words(column: Column) -> np.ndarray:
     return np.asarray(pc.replace_substring_regex(text, r"^(\d+)\.0$|(.)\.$", r"\1\2"))
 
 
-def _values(cells: Cells, position: int, kind: str) -> np.ndarray:
+def _values(cells: Cells, position: int, kind: str, day_first: bool | None = None) -> np.ndarray:
     if kind == "date":
-        return cells.dates(position)
+        return cells.dates(position, day_first)
     values, fill = cells.numbers(position), cells.options.setting("fill_missing")
     return values if fill is None else np.nan_to_num(values, nan=fill)
 
@@ -200,7 +202,7 @@ def _transform(cells: Cells, position: int, encoder: Encoder | None, known: np.n
             return CountVectorizer(binary=True, vocabulary=encoder["words"], dtype=np.int8).transform(words).toarray()
         flags = OneHotEncoder(categories=[encoder["values"]], handle_unknown="ignore", dtype=np.int8)
         return flags.fit_transform(words[:, None]).toarray()
-    values = _values(cells, position, encoder["kind"])
+    values = _values(cells, position, encoder["kind"], encoder.get("day_first"))
     gaps, usual = np.isnan(values), 0.0
     if encoder["scale"]:
         median, spread, mean, deviation = encoder["scale"]
@@ -221,7 +223,9 @@ def _portable(cells: Cells, position: int, encoder: Encoder) -> Column:
     """The column in a spelling that needs no setting to be read again."""
     if encoder["kind"] in ("category", "text"):
         return as_text(cells.table.columns[position])
-    values = pa.chunked_array([pa.array(_values(cells, position, encoder["kind"]), from_pandas=True)])
+    values = pa.chunked_array(
+        [pa.array(_values(cells, position, encoder["kind"], encoder.get("day_first")), from_pandas=True)]
+    )
     return (
         values
         if encoder["kind"] == "number"

@@ -44,7 +44,9 @@ def parse_table(path: Path, text: str, options: FileOptions, is_header: HeaderTe
 
     names, height = _cells(head[start:], delimiter)
     body = start + height if header else start
-    tidied = _tidied(text[sum(map(len, head[:body])) :], delimiter)
+    # Where the first column is free text, a full row that starts with # is no comment.
+    is_text_first = header and is_header and names[0] and len(names) > 2 and is_header(list(map(plain_name, names[1:])))
+    tidied = _tidied(text[sum(map(len, head[:body])) :], delimiter, len(names) if is_text_first else None)
     columns, lines = _parse(path, tidied, delimiter, len(names), body + 1)
     table = TextTable(path, [""] * len(names), columns, lines, delimiter)
     table = table.keep(~table.rows_equal_to(table.names))
@@ -144,11 +146,13 @@ def _find_rows(path: Path, head: list[str], filled: list[int], delimiters: list[
     raise GraphwardError(f"{path}: cannot tell what separates the cells. Set dataset.delimiter to {choices}.")
 
 
-def _tidied(body: str, delimiter: str) -> str:
+def _tidied(body: str, delimiter: str, data_width: int | None) -> str:
     """Without comments, and without the padding that CSV does not allow for. Quoted cells and line numbers stay."""
     body, start = (body.lstrip(" ") if delimiter == " " else body), rf"(?<![^{re.escape(delimiter)}\n])"
-    if "#" in body or ("%" in body and re.search(r"^%", body, re.MULTILINE)):
-        body = _reduced(rf"(?<![^\n]){_COMMENT}|{start}( *{_QUOTED})", body)
+    if "#" in body:
+        mark = re.escape(delimiter)
+        no_row = rf"(?!(?:[^{mark}\n]*{mark}){{{data_width - 1}}})" if data_width else ""
+        body = _reduced(rf"(?<![^\n])(?=#){no_row}{_COMMENT}|{start}( *{_QUOTED})", body)
     if delimiter == " " and ("  " in body or "\n " in body):
         body = _reduced(rf"{start}(?: +|({_QUOTED}))", body)
     if delimiter != " " and " " in body and '"' in body and ' "' in body:  # one character is found far faster

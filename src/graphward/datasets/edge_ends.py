@@ -5,6 +5,7 @@ import logging
 import pyarrow.compute as pc
 
 from graphward.datasets.delimited import with_header
+from graphward.datasets.numeric import Cells
 from graphward.datasets.options import FileOptions
 from graphward.datasets.table import Column, TextTable, matches, plain_name, text_column, trimmed
 from graphward.support.errors import GraphwardError
@@ -28,6 +29,7 @@ _USUAL_ENDS: list[Names] = [
     (_spellings("sender", "payer"), _spellings("receiver", "recipient", "payee")),
 ]
 _NUMBER = r"[+-]?\d+([.,]\d+)?"
+_MANY_ROWS = 20
 _NAME_THEM = "Set dataset.source_column and dataset.target_column"
 
 
@@ -59,8 +61,9 @@ def with_ends(edges: TextTable, node_ids: Column | None, options: FileOptions) -
 
 
 def _positions(edges: TextTable, options: FileOptions) -> tuple[int, int]:
-    if options.source_column is not None and options.target_column is not None:
-        given = {"dataset.source_column": options.source_column, "dataset.target_column": options.target_column}
+    source_name, target_name = options.setting("source_column"), options.setting("target_column")
+    if options.source_column is not None or (source_name is not None and (source_name + target_name).isdecimal()):
+        given = {"dataset.source_column": source_name, "dataset.target_column": target_name}
         numbers = [str(position + 1) for position in range(len(edges.names))]
         first, second = (
             numbers.index(name) if name in numbers and name not in edges.names else edges.named(key, name)
@@ -72,7 +75,11 @@ def _positions(edges: TextTable, options: FileOptions) -> tuple[int, int]:
     for names in end_names(options):
         source, target = map(edges.find, names)
         if source is not None and target is not None:
-            return source, target
+            # Beside a sender and a receiver, a source and a destination may well be places.
+            others = set(map(edges.find, _USUAL_ENDS[-1])) if names in _USUAL_ENDS[:-1] else {None}
+            if None in others:
+                return source, target
+            break
     if len(edges.names) == 3 and not edges.names[0] and all(edges.names[1:]):  # the index column of pandas
         return 1, 2
     if len(edges.names) > 2 and any(edges.names):
@@ -88,16 +95,21 @@ def _positions(edges: TextTable, options: FileOptions) -> tuple[int, int]:
 
 
 def _starts_with_key(edges: TextTable) -> bool:
-    """Whether the first column never repeats, and the second has more ids in common with the third."""
+    """Whether the first column holds dates; or never repeats, and has less in common with the second than ends do."""
+    if Cells(edges, [], FileOptions()).kind(0) == "date":
+        return True
     first, second, third = (set(trimmed(column[:10_000]).to_pylist()) for column in edges.columns[:3])
     before, after = (len(second & other) / len(second | other) for other in (first, third))
-    return len(first) == min(len(edges), 10_000) > 3 and after > max(before, 0.25)
+    is_apart = before == 0 and len(first) >= _MANY_ROWS and len(second) < len(first)
+    return len(first) == min(len(edges), 10_000) > 3 and (after > max(before, 0.25) or is_apart)
 
 
 def _starts_with_header(edges: TextTable, node_ids: Column | None, options: FileOptions) -> bool:
     """Whether a first row that names no known column is a header all the same."""
     if options.header is not None:
         return options.header
+    if options.remembered("header") is not None and str(options.remembered("source_column")).isdecimal():
+        return options.remembered("header")
     if options.source_column is not None and not options.source_column.isdecimal():
         return True
     _refuse_counts(edges)

@@ -14,7 +14,7 @@ from torch_geometric.data import Data
 
 from graphward.datasets.canonical import canonical, renumber
 from graphward.datasets.content import FileContent, from_arrays
-from graphward.datasets.finding import EDGE_STEMS, NODE_STEMS, files_in, note_neighbours, only, tables_in
+from graphward.datasets.finding import EDGE_STEMS, NODE_STEMS, files_in, note_neighbours, only, sheets_in, tables_in
 from graphward.datasets.graph_formats import GRAPH_SUFFIXES, read_graph_format
 from graphward.datasets.matlab import read_matlab
 from graphward.datasets.npz import read_npz
@@ -22,7 +22,7 @@ from graphward.datasets.options import LABEL_SETTINGS, FileOptions
 from graphward.datasets.pyg import read_pyg
 from graphward.datasets.schema import schema_of
 from graphward.datasets.table import as_text
-from graphward.datasets.table_files import TABLE_SUFFIXES, sheet_names, stem_of, suffix_of
+from graphward.datasets.table_files import TABLE_SUFFIXES, stem_of, suffix_of
 from graphward.datasets.text_formats import read_edge_list, read_linqs
 from graphward.datasets.weights import set_directions_and_weights
 from graphward.graph.edges import pairs_of
@@ -149,9 +149,8 @@ def _read(path: Path | None, edges: Path | None, nodes: Path | None, *, options:
         return read_graph_format(path, options)
     if suffix in (".cites", ".content"):
         return read_linqs(path.with_suffix(".cites"), path.with_suffix(".content"), options)
-    sheets = {name.strip().lower(): name for name in sheet_names(path)} if suffix == ".xlsx" else {}
-    if sheets.keys() >= {"edges", "nodes"}:
-        return read_edge_list(path, path, options, (sheets["edges"], sheets["nodes"]))
+    if suffix == ".xlsx" and (sheets := sheets_in(path, options)):
+        return read_edge_list(path, path, options, sheets)
     if suffix in TABLE_SUFFIXES and stem_of(path) in EDGE_STEMS and (tables := tables_in(path.parent, options, path)):
         return read_edge_list(*tables, options)
     if suffix in (*TABLE_SUFFIXES, ".edges", ".edgelist"):
@@ -182,6 +181,8 @@ def _read_folder(folder: Path, options: FileOptions) -> FileContent:
         content = only(files_in(folder, (".content",), (stem_of(cites),))) or cites.with_suffix(".content")
         return read_linqs(cites, content, options)
     if tables := tables_in(folder, options):
+        if tables[1] is None and suffix_of(tables[0]) == ".xlsx" and (sheets := sheets_in(tables[0], options)):
+            return read_edge_list(tables[0], tables[0], options, sheets)
         return read_edge_list(*tables, options)
     if whole := only(files_in(folder, (*GRAPH_SUFFIXES, ".npz", ".mat", ".pt"))):
         return _read(whole, None, None, options=options)

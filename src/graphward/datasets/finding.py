@@ -11,6 +11,7 @@ from graphward.datasets.options import FileOptions
 from graphward.datasets.table import plain_name
 from graphward.datasets.table_files import TABLE_SUFFIXES, column_names, stem_of, suffix_of
 from graphward.datasets.text_formats import id_names
+from graphward.datasets.workbooks import Sheet, require_no_other_table, sheets_of, with_header
 from graphward.support.errors import GraphwardError
 from graphward.support.files import reading
 
@@ -40,6 +41,7 @@ def only(paths: list[Path]) -> Path | None:
 
 def tables_in(folder: Path, options: FileOptions, edges: Path | None = None) -> tuple[Path, Path | None] | None:
     """The table of edges and that of nodes: by their file names, or else by their column names."""
+    is_named = edges is not None
     edges = edges or only(files_in(folder, TABLE_SUFFIXES, EDGE_STEMS))
     nodes, by_name = only(files_in(folder, TABLE_SUFFIXES, NODE_STEMS)), edges is not None
     others = [path for path in _data_files(folder) if path not in (edges, nodes)]
@@ -47,9 +49,8 @@ def tables_in(folder: Path, options: FileOptions, edges: Path | None = None) -> 
     if edges is None:
         return None
     others = [path for path in others if path != edges]
-    if nodes is None and (options.setting("id_column") or not by_name):
-        ids = set(id_names(options))
-        nodes = only([path for path in others if _has_header(path, options, lambda names: not ids.isdisjoint(names))])
+    for name in id_names(options) if options.setting("id_column") or not by_name else ():
+        nodes = nodes or only([path for path in others if _has_header(path, options, partial(_holds, name))])
     others = [path for path in others if path != nodes]
     parts = [path for path in others if _ABOUT_NODES.fullmatch(stem_of(path)) or (nodes is None and not by_name)]
     if parts and nodes is None:
@@ -62,9 +63,29 @@ def tables_in(folder: Path, options: FileOptions, edges: Path | None = None) -> 
             f"{folder} also holds {_listed(parts)}, which may describe the nodes. Join it to their table; or "
             "to leave it out, name the other two with dataset.edges and dataset.nodes_file."
         )
+    if not is_named:  # a second table of edges may be the rest of the graph
+        only([edges, *(path for path in others if _has_header(path, options, partial(names_both_ends, options)))])
     if others:
         log.warning("%s: did not read %s.", folder, _listed(others))
     return edges, nodes
+
+
+def sheets_in(path: Path, options: FileOptions) -> tuple[Sheet, Sheet] | None:
+    """The sheets of edges and of nodes, if the workbook has both: by their names, or else by their columns."""
+    sheets = sheets_of(path, options.setting("decimal"))
+    by_name = {sheet.name.strip().lower(): sheet for sheet in sheets}
+    if by_name.keys() >= {"edges", "nodes"}:
+        if others := [
+            sheet.name for name, sheet in by_name.items() if name not in ("edges", "nodes") and sheet.is_table
+        ]:
+            log.warning("%s: did not read the sheet(s) %s.", path, ", ".join(others))
+        return by_name["edges"], by_name["nodes"]
+    edges, ids = with_header(sheets, partial(names_both_ends, options)), set(id_names(options))
+    nodes = with_header([sheet for sheet in sheets if sheet not in edges], lambda names: not ids.isdisjoint(names))
+    if len(edges) != 1 or len(nodes) != 1:
+        return None
+    require_no_other_table(path, sheets, edges + nodes)
+    return edges[0], nodes[0]
 
 
 def note_neighbours(edges: Path) -> None:
@@ -80,7 +101,14 @@ def _data_files(folder: Path) -> list[Path]:
 def _has_header(path: Path, options: FileOptions, is_header: HeaderTest) -> bool:
     if suffix_of(path) not in TABLE_SUFFIXES:
         return False
-    return is_header([plain_name(name) for name in column_names(path, options, is_header)])
+    try:
+        return is_header([plain_name(name) for name in column_names(path, options, is_header)])
+    except GraphwardError:  # the folder's other files are not ours to judge; it is listed as unread
+        return False
+
+
+def _holds(name: str, names: list[str]) -> bool:
+    return name in names
 
 
 def _listed(paths: list[Path]) -> str:

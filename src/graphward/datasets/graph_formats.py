@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -53,11 +54,19 @@ def _by_networkx(path: Path, encoding: str) -> tuple[Rows, Rows]:
         graph = nx.parse_gml(text, label=None)
     else:
         # NetworkX would end a line at the # inside an id, and fails on an empty one.
-        lines = [line for line in read_text(path, encoding).splitlines() if line.strip() and not line.startswith("#")]
+        lines = [
+            line.partition(" # ")[0]
+            for line in read_text(path, encoding).splitlines()
+            if line.strip() and not line.startswith("#")
+        ]
         graph = nx.parse_adjlist(lines, comments="\0", create_using=nx.MultiDiGraph)
     # In GML and GEXF, `label` is as a rule a node's name. GML's own ids are only numbers, so there it is the id.
     names = [values.get("label") for values in graph.nodes.values()]
     are_names = len(set(map(str, names))) == len(names)
+    counts = Counter(map(str, names))
+    for node, values in graph.nodes.items() if suffix == ".gexf" and not are_names else ():
+        if values.get("label") == node and counts[node] == 1:  # as NetworkX writes a node without one
+            del values["label"]
     ids = dict(zip(graph, names if are_names and suffix == ".gml" and None not in names else graph, strict=True))
     drawing = {"viz", "graphics", "LabelGraphics", "spells", *(["label"] if are_names else [])}
 

@@ -44,7 +44,9 @@ def _variable(path: Path, variables: dict[str, Any], names: tuple[str, ...]) -> 
 def _classes(path: Path, labels: Any) -> np.ndarray:
     """From a row, a column, or a column for each class."""
     labels = labels.toarray() if sp.issparse(labels) else labels
-    if 1 in labels.shape:
+    if labels.dtype == object:  # a cell array
+        return np.array(["".join(map(str, np.ravel(cell))) for cell in labels.ravel()])
+    if labels.ndim == 1 or 1 in labels.shape:
         return labels.ravel()
     if (labels.astype(bool).sum(1) > 1).any():
         raise GraphwardError(f"{path}: some nodes have several labels, and a node must have one class at most.")

@@ -24,6 +24,7 @@ _NO_FEATURE = re.compile(
 )
 # With fewer labelled nodes, or fewer that stand out, a column could match the labels by chance.
 _LEAST_LABELLED, _LEAST_STANDING_OUT = 20, 5
+_FEW_VALUES, _MANY_COLUMNS = 100, 100
 
 
 def describe_nodes(content: FileContent, nodes: TextTable, id_column: int, options: FileOptions) -> None:
@@ -84,18 +85,39 @@ def _unasked_features(nodes: TextTable, taken: set[int | None], categories: set[
 
 
 def _refuse_copies(nodes: TextTable, features: Features, labels: np.ndarray) -> None:
-    """A feature that the class alone decides would give a perfect model that is of no use."""
+    """A column that gives the class away would make a perfect model that is of no use."""
     rows = np.flatnonzero(labels != UNKNOWN)
-    _, first, place = np.unique(labels[rows], return_index=True, return_inverse=True)
+    _, first, classes = np.unique(labels[rows], return_index=True, return_inverse=True)
     if len(rows) < max(_LEAST_LABELLED, 4 * len(first)):
         return
-    values, models = features.values, rows[first][place]
-    owners = np.repeat(features.names, [width_of(features.encoders.get(name)) for name in features.names])
-    few = slice(0, None, len(rows) // 100 + 1)
-    for column in np.flatnonzero((values[rows[few]] == values[models[few]]).all(0)):
-        own = values[rows, column]
-        if (own == values[models, column]).all() and (own != np.median(own)).sum() >= _LEAST_STANDING_OUT:
+    values, few = features.values, slice(0, None, len(rows) // 100 + 1)
+    # Of thousands of words, only those that seem constant within each class need a closer look.
+    is_suspect = (values[rows[few]] == values[rows[first][classes[few]]]).all(0)
+    ends = np.cumsum([width_of(features.encoders.get(name)) for name in features.names])
+    for name, start, end in zip(features.names, [0, *ends], ends, strict=False):
+        encoder = features.encoders.get(name, {"kind": "plain"})
+        if encoder["kind"] in ("text", "date") or (
+            encoder["kind"] == "plain" and not is_suspect[start] and len(ends) > _MANY_COLUMNS
+        ):
+            continue
+        block = values[rows, start:end]
+        is_category = encoder["kind"] == "category"
+        is_filled = (
+            block.any(1) if is_category else block[:, -1] == 0 if encoder.get("gaps") else np.ones(len(rows), bool)
+        )
+        cells = np.where(is_filled, block.argmax(1) if is_category else block[:, 0], np.inf)
+        if _match(cells, classes) or (not is_filled.all() and _match(cells[is_filled], classes[is_filled])):
             raise GraphwardError(
-                f"{nodes.path}: column {str(owners[column])!r} copies the labels, so a model would learn nothing else. "
+                f"{nodes.path}: column {name!r} copies the labels, so a model would learn nothing else. "
                 "Name it in dataset.ignore_columns."
             )
+
+
+def _match(cells: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether a few values decide the class, or the class decides the value, on too many nodes for chance."""
+    distinct, codes = np.unique(cells, return_inverse=True)
+    if len(cells) < max(_LEAST_LABELLED, 8 * len(distinct)) or len(distinct) > _FEW_VALUES:
+        return False
+    standing_out = min(len(each) - np.bincount(each).max() for each in (codes, classes))
+    pairs = len(np.unique(codes * (classes.max() + 1) + classes))
+    return standing_out >= _LEAST_STANDING_OUT and pairs in (len(distinct), len(np.unique(classes)))

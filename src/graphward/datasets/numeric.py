@@ -13,11 +13,12 @@ from graphward.support.errors import GraphwardError
 
 # How R, pandas, SQL, Excel, Weka and people write a missing value, in lower case.
 MISSING_WORDS = ("na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "?", "unknown")
-_GAPS = ("", "-", "–", "—", "missing", "#div/0!", "#value!", "#ref!", "#num!", *MISSING_WORDS)
+GAPS = ("", "-", "–", "—", "missing", "#div/0!", "#value!", "#ref!", "#num!", *MISSING_WORDS)
 _MARKS = {"point": ".", "comma": ","}
+_SPACE, _CURRENCY = r"[\s\x{a0}\x{202f}]", r"(?:usd|eur|gbp|chf|inr|brl|sek|nok|dkk|pln|czk|kr\.?|zł|kč|rs\.?)"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"(?:,?[ t]\d{1,2}:\d\d.*)?"
-_YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}"
+_YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}|(?:19|20)\d\d-(?:0\d|1[0-2])"
 _YEAR_LAST = rf"(?:\d\d?[-/]\d\d?[-/](?:\d\d){{1,2}}|\d\d?\.\d\d?\.\d{{4}}|\d\d\.\d\d\.\d\d){_TIME}"
 _WITH_MONTH_NAME = rf"(?:[a-z]+, )?(?:\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )(?:\d\d){{1,2}}{_TIME}"
 
@@ -69,7 +70,7 @@ class Cells:
         self._refuse(position, bad, f"a finite number with the decimal mark {mark!r}", "set dataset.decimal, ")
         return values
 
-    def day_first(self, position: int) -> bool | None:
+    def day_first(self, position: int, earlier: bool | None = None) -> bool | None:
         """Whether 01/02/2024 is in February, if some cell or a setting tells. None if no cell needs it."""
         cells = _lowered(self.table.columns[position])
         if not (doubtful := matches(cells, _YEAR_LAST)).any():
@@ -80,6 +81,8 @@ class Cells:
             return first
         if order := self.options.setting("dates"):
             return order == "day_first"
+        if earlier is not None:
+            return earlier
         row = int(doubtful.argmax())
         if "." in self.table.cell(row, position)[:3]:  # only those who put the day first write points
             return True
@@ -88,14 +91,14 @@ class Cells:
             "start with the day or the month. Set dataset.dates to day_first or month_first."
         )
 
-    def dates(self, position: int) -> np.ndarray:
-        """In seconds since 1970. A time without a zone is taken as UTC."""
+    def dates(self, position: int, earlier: bool | None = None) -> np.ndarray:
+        """In seconds since 1970. A time without a zone is taken as UTC. `earlier` is `day_first` of earlier files."""
         cells = _lowered(self.table.columns[position])
         text, seconds = pd.Series(pc.utf8_upper(cells).to_pandas()), np.full(len(cells), np.nan)
         spellings: list[tuple[str, dict[str, str | bool]]] = [
             (_YEAR_FIRST, {"format": "ISO8601"}),
             (f"{_YEAR_FIRST}|{_WITH_MONTH_NAME}", {"format": "mixed"}),
-            (_YEAR_LAST, {"format": "mixed", "dayfirst": bool(self.day_first(position))}),
+            (_YEAR_LAST, {"format": "mixed", "dayfirst": bool(self.day_first(position, earlier))}),
         ]
         for pattern, how in spellings:
             rows = matches(cells, pattern) & np.isnan(seconds)
@@ -116,11 +119,11 @@ class Cells:
     @cached_property
     def mark(self) -> str:
         """The mark that some cell proves to be the decimal one: 0,5 does, but 1,500 could be fifteen hundred."""
-        table, doubtful = self.table, None
+        table, doubtful, remembered = self.table, None, self.options.remembered("decimal")
         if self.options.decimal:
             return _MARKS[self.options.decimal]
         # Semicolons are the sign of a language that may write a thousand as 1.000.
-        for mark, other in ((",", "."), (".", ","))[: 1 + (table.delimiter == ";")]:
+        for mark, other in ((",", "."), (".", ","))[: 1 + (table.delimiter == ";" or remembered == "comma")]:
             for position in self.positions:
                 if not _holds(table.columns[position], mark) or self.kind(position) != "number":
                     continue
@@ -132,7 +135,7 @@ class Cells:
                     return mark
                 if numeric.any():
                     doubtful = doubtful or (int(numeric.argmax()), position)
-        if doubtful and (remembered := self.options.remembered("decimal")):
+        if doubtful and remembered:
             return _MARKS[remembered]
         if doubtful:
             row, position = doubtful
@@ -153,14 +156,16 @@ def _lowered(column: Column) -> Column:
 
 
 def _is_gap(cells: Column) -> np.ndarray:
-    return flags(pc.is_in(cells, pa.array(_GAPS)))
+    return flags(pc.is_in(cells, pa.array(GAPS)))
 
 
 def _bare(cells: Column) -> Column:
     """Numbers without what a spreadsheet's formats add to them."""
     for pattern, replacement in (
-        (r"[\s\x{a0}\x{202f}]*[\p{Sc}%][\s\x{a0}]*|^(?:usd|eur|gbp|chf) ?| ?(?:usd|eur|gbp|chf)$|^'", ""),
+        (r"^\p{Sc}\s*-$", "0"),  # as accountants write it
+        (rf"{_SPACE}*(?:[a-z]{{0,2}}\p{{Sc}}|%){_SPACE}*|^{_CURRENCY}{_SPACE}?|{_SPACE}?{_CURRENCY}$|^'", ""),
         (r"[ '’\x{a0}\x{202f}](\d{3})\b", r"\1"),
+        (r"^(-?\d\d?),(?:(\d\d),)?(\d\d),(\d{3})\b", r"\1\2\3\4"),  # India's groups
         (r"^\((.*)\)$|^−(.*)|^(.*\d)-$", r"-\1\2\3"),
         ("^true$", "1"),
         ("^false$", "0"),

@@ -36,7 +36,7 @@ def read_pyg(path: Path, options: FileOptions) -> FileContent:
 
 
 def _load(path: Path) -> Data:
-    loaded = load_safely(path, "Save a plain torch_geometric.data.Data whose values are tensors.")
+    loaded = load_safely(path, "Save its tensors alone, with torch.save(data.to_dict(), path).")
     if isinstance(loaded, dict):
         loaded = Data.from_dict(loaded)
     if not isinstance(loaded, Data):

@@ -15,6 +15,9 @@ from graphward.support.errors import GraphwardError
 
 _REMEMBERED = (
     "label_column",
+    "missing_labels",
+    "label_case",
+    "header",
     "fill_missing",
     "decimal",
     "dates",

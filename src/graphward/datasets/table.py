@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -92,6 +93,9 @@ def trimmed(column: Column) -> Column:
 
 def as_text(values: Column | np.ndarray) -> Column:
     column = pa.chunked_array([values]) if isinstance(values, np.ndarray) else values
+    if pa.types.is_floating(column.type):
+        with suppress(pa.ArrowInvalid):  # whole numbers, which Arrow would write with an exponent if they are large
+            column = column.cast(pa.int64())
     column = column.cast(pa.string())
     return column.fill_null("") if column.null_count else column
 

@@ -1,26 +1,31 @@
 """The files that hold a table: text, gzipped text, Parquet and Excel workbooks."""
 
 import gzip
-import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
 from graphward.datasets.delimited import HeaderTest, header_in, parse_table
 from graphward.datasets.options import FileOptions
-from graphward.datasets.table import Column, TextTable, as_text, matches, plain_name, trimmed
+from graphward.datasets.table import Column, TextTable, as_text, text_column
+from graphward.datasets.workbooks import (
+    SHEET_OPTIONS,
+    Sheet,
+    require_no_other_table,
+    several_sheets,
+    sheets_of,
+    with_header,
+)
 from graphward.support.errors import GraphwardError
 from graphward.support.files import reading
 from graphward.support.memory import require_memory
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")
-_MEMORY_PER_BYTE, _MEMORY_PER_WORKBOOK_BYTE = 8, 100
-_MOST_LISTED_FEATURES = 100_000
+_MEMORY_PER_BYTE = 8
 
 
 def suffix_of(path: Path) -> str:
@@ -33,21 +38,26 @@ def stem_of(path: Path) -> str:
 
 
 def read_table(
-    path: Path, options: FileOptions, is_header: HeaderTest | None = None, sheet: str | None = None
+    path: Path, options: FileOptions, is_header: HeaderTest | None = None, sheet: Sheet | None = None
 ) -> TextTable:
     if suffix_of(path) == ".parquet":
         return _read_parquet(path)
     if suffix_of(path) == ".xlsx":
         options = replace(options, delimiter="comma")
-        table = parse_table(path, _sheet_as_text(path, sheet, options, is_header), options, is_header)
-        return replace(table, unit=f"sheet {sheet}, row" if sheet else "row")
+        table = parse_table(path, (sheet or _only_sheet(path, options, is_header)).text, options, is_header)
+        return replace(table, unit=f"sheet {sheet.name}, row" if sheet else "row")
     return parse_table(path, read_text(path, options.encoding), options, is_header)
 
 
 def column_names(path: Path, options: FileOptions, is_header: HeaderTest) -> list[str]:
     """Without reading the rows, where the format allows."""
-    if suffix_of(path) in (".parquet", ".xlsx"):
-        return read_table(path, options, is_header).names
+    if suffix_of(path) == ".parquet":
+        with reading(path, "a Parquet file"):
+            schema = pyarrow.parquet.read_schema(path)
+        indices = (schema.pandas_metadata or {}).get("index_columns", ())
+        return [*schema.names, *(str(index["name"]) for index in indices if isinstance(index, dict))]
+    if suffix_of(path) == ".xlsx":
+        return [name for sheet in sheets_of(path) for name in header_in(sheet.text, SHEET_OPTIONS, is_header)]
     return header_in(read_text(path, options.encoding), options, is_header)
 
 
@@ -81,24 +91,13 @@ def _require_room(path: Path, size: int, factor: int = _MEMORY_PER_BYTE) -> None
     require_memory(factor * size, f"Reading {path}", "A .npz file needs far less.")
 
 
-def sheet_names(path: Path) -> list[str]:
-    with reading(path, "an Excel workbook"), pd.ExcelFile(path, engine="calamine") as workbook:
-        return list(map(str, workbook.sheet_names))
-
-
-def _sheet_as_text(path: Path, sheet: str | None, options: FileOptions, is_header: HeaderTest | None) -> str:
-    """As CSV, since a sheet has the same titles and empty rows. Of several, it is the one with the wanted header."""
-    with reading(path, "an Excel workbook"):
-        _require_room(path, path.stat().st_size, _MEMORY_PER_WORKBOOK_BYTE)
-        wanted = None if sheet is None else [sheet]
-        sheets = pd.read_excel(path, wanted, header=None, dtype=object, na_filter=False, engine="calamine")
-    texts = {name: cells.to_csv(header=False, index=False) for name, cells in sheets.items() if not cells.empty}
-    texts = {name: text for name, text in texts.items() if is_header and header_in(text, options, is_header)} or texts
-    if len(texts) > 1:
-        raise GraphwardError(
-            f"{path} has the sheets {', '.join(texts)}. Name two of them edges and nodes, or save each by itself."
-        )
-    return "".join(texts.values())
+def _only_sheet(path: Path, options: FileOptions, is_header: HeaderTest | None) -> Sheet:
+    sheets = sheets_of(path, options.setting("decimal"))
+    found = with_header(sheets, is_header) or [sheet for sheet in sheets if sheet.is_table] or sheets
+    if len(found) > 1:
+        raise several_sheets(path, sheets)
+    require_no_other_table(path, sheets, found)
+    return found[0] if found else Sheet("", "", False)
 
 
 def _read_parquet(path: Path) -> TextTable:
@@ -116,43 +115,12 @@ def _read_parquet(path: Path) -> TextTable:
 
 
 def _numbers_or_text(column: Column) -> Column:
-    if pa.types.is_nested(column.type):
-        return as_text(
-            pc.binary_join_element_wise("[", pc.binary_join(column.cast(pa.list_(pa.string())), ","), "]", "")
-        )
-    return column if pa.types.is_integer(column.type) or pa.types.is_floating(column.type) else as_text(column)
-
-
-def with_vectors_spread(table: TextTable) -> TextTable:
-    """A column for each entry of cells such as `[0.1, 0.2]`, or Geom-GCN's `0,1,1` under the name `feature`."""
-    names, columns = list[str](), list[Column]()
-    number = r"\s*[+-]?[\d.]+(?:[eE][+-]?\d+)?\s*"
-    for position, (name, column) in enumerate(zip(table.names, table.columns, strict=True)):
-        listed = re.fullmatch(r"feature\(featureamount(\d+)\)", plain_name(name))
-        first = str(column[0].as_py()) if len(column) else ""
-        is_bare = plain_name(name) in ("feature", "features") and first.count(",") > 1
-        if not (listed or is_bare or re.fullmatch(rf"\s*\[{number}(?:,{number})+\]\s*", first)):
-            names.append(name)
-            columns.append(column)
-            continue
-        cells = pc.utf8_trim(trimmed(column), "[]")
-        entries = pc.split_pattern(cells, ",")
-        sizes = np.asarray(pc.list_value_length(entries))
-        bad = ~matches(cells, r"\d{1,5}(?:,\d{1,5})*" if listed else f"{number}(?:,{number})*")
-        if (bad := bad if listed else bad | (sizes != sizes[0])).any():
-            raise GraphwardError(
-                f"{table.where(int(bad.argmax()))}: column {table.title(position)} must hold lists of numbers, all of "
-                "one length."
-            )
-        with reading(table.path, f"a table with numbers in column {table.title(position)}"):
-            values = np.asarray(trimmed(pc.list_flatten(entries)).cast(pa.float64()))
-        if listed:  # the numbers of the words that a node has
-            width = max(min(int(listed[1]), _MOST_LISTED_FEATURES), int(values.max())) + 1
-            _require_room(table.path, len(table) * width)
-            matrix = np.zeros((len(table), width), np.int8)
-            matrix[np.arange(len(table)).repeat(sizes), values.astype(int)] = 1
-        else:
-            matrix = values.reshape(len(table), -1)
-        names += [f"{'feature' if listed else name}_{index}" for index in range(matrix.shape[1])]
-        columns += [pa.chunked_array([entry]) for entry in np.ascontiguousarray(matrix.T)]
-    return replace(table, names=names, columns=columns)
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return column
+    try:
+        if pa.types.is_nested(column.type):
+            joined = pc.binary_join(column.cast(pa.list_(pa.string())), ",")
+            return as_text(pc.binary_join_element_wise("[", joined, "]", ""))
+        return as_text(column)
+    except pa.ArrowException:  # structs and bytes
+        return text_column(["" if cell is None else str(cell) for cell in column.to_pylist()])

@@ -14,6 +14,7 @@ from graphward.datasets.table import Column, TextTable, as_text, flags, matches,
 from graphward.support.errors import GraphwardError
 
 _TOTALS = ("total", "total:", "totals", "grandtotal", "sum")
+_LAST_ROWS = 3  # a footer may follow the totals
 
 
 def from_tables(
@@ -25,6 +26,7 @@ def from_tables(
     sources, targets, *listed = _alike([*(_ids(edges, position) for position in ends), *listed])
     mentions = pa.chunked_array(sources.chunks + targets.chunks, pa.string())
     ids = pa.chunked_array([pc.unique(mentions)]) if nodes is None else listed[0]
+    _refuse_spoilt(ids, nodes or edges, is_listed=nodes is not None)
     positions = np.asarray(pc.index_in(mentions, ids).fill_null(-1), dtype=np.int64).reshape(2, -1)
 
     known = positions.min(axis=0) >= 0
@@ -38,7 +40,7 @@ def from_tables(
             "those edges."
         )
     if nodes is None:
-        _refuse_totals(edges, ends[0], sources[:-1], targets)
+        _refuse_totals(edges, ends[0], mentions, own=1)
     else:
         _refuse_totals(nodes, id_column, mentions)
     edges = edges.keep(known)
@@ -81,6 +83,16 @@ def _alike(columns: list[Column]) -> list[Column]:
     ]
 
 
+def _refuse_spoilt(ids: Column, table: TextTable, is_listed: bool) -> None:
+    """Such ids would join unrelated nodes in one."""
+    spoilt = matches(ids, r"\d[.,]\d+E\+\d\d" + ("" if is_listed else r"|NULL|\\N|#N/A|#REF!|<NA>"))
+    if spoilt.any():
+        raise GraphwardError(
+            f"{table.path}: the id {ids[int(spoilt.argmax())].as_py()!r} is a missing value, or a number that a "
+            "spreadsheet has rounded. Remove such rows, or export the ids as text."
+        )
+
+
 def _lookalike(unknown: str, ids: Column) -> str:
     """Point at an id that differs in case, Unicode form, leading zeros or a decimal point, which are easy to miss."""
 
@@ -91,14 +103,14 @@ def _lookalike(unknown: str, ids: Column) -> str:
     return f" (ids are exact text, and {ids[position].as_py()!a} is not {unknown!a})" if position >= 0 else ""
 
 
-def _refuse_totals(table: TextTable, position: int, *mentions: Column) -> None:
+def _refuse_totals(table: TextTable, position: int, *mentions: Column, own: int = 0) -> None:
     """A spreadsheet's last row of sums would pass for a node."""
-    last = table.cell(len(table) - 1, position) if len(table) else ""
-    if plain_name(last) in _TOTALS and all(pc.index(column, last).as_py() < 0 for column in mentions):
-        raise GraphwardError(
-            f"{table.where(len(table) - 1)}: {last!r} looks like a row of totals. "
-            "Remove it, or if it is data, move it up."
-        )
+    for row in range(max(0, len(table) - _LAST_ROWS), len(table)):
+        word = table.cell(row, position)
+        if plain_name(word) in _TOTALS and sum(int(flags(pc.equal(each, word)).sum()) for each in mentions) <= own:
+            raise GraphwardError(
+                f"{table.where(row)}: {word!r} looks like a row of totals. Remove it, or if it is data, move it up."
+            )
 
 
 def _node_ids(nodes: TextTable, position: int) -> Column:

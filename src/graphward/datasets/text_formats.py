@@ -8,15 +8,20 @@ from graphward.datasets.content import FileContent
 from graphward.datasets.edge_ends import names_both_ends, with_ends
 from graphward.datasets.options import NODE_SETTINGS, TEXT_SETTINGS, FileOptions
 from graphward.datasets.table import TextTable, matches, plain_name, trimmed
-from graphward.datasets.table_files import read_table, with_vectors_spread
+from graphward.datasets.table_files import read_table
 from graphward.datasets.tabular import from_tables
+from graphward.datasets.vectors import with_vectors_spread
+from graphward.datasets.workbooks import Sheet
 from graphward.support.errors import GraphwardError
 
 _EDGE_SETTINGS = ("header", "source_column", "target_column", "decimal", *TEXT_SETTINGS)
 
 
 def read_edge_list(
-    edge_path: Path, node_path: Path | None, options: FileOptions, sheets: tuple[str | None, str | None] = (None, None)
+    edge_path: Path,
+    node_path: Path | None,
+    options: FileOptions,
+    sheets: tuple[Sheet | None, Sheet | None] = (None, None),
 ) -> FileContent:
     options.refuse_all_but([*_EDGE_SETTINGS, *(("id_column", *NODE_SETTINGS) if node_path else ())], edge_path)
     nodes, id_column = _read_nodes(node_path, options, sheets[1]) if node_path else (None, 0)
@@ -46,9 +51,12 @@ def id_names(options: FileOptions) -> list[str]:
     return named if options.id_column else [*named, "id", "nodeid", "node"]
 
 
-def _read_nodes(path: Path, options: FileOptions, sheet: str | None) -> tuple[TextTable, int]:
+def _read_nodes(path: Path, options: FileOptions, sheet: Sheet | None) -> tuple[TextTable, int]:
     roles = {*id_names(options), plain_name(options.label_column or "label")}
-    nodes = with_vectors_spread(read_table(path, options, lambda names: not roles.isdisjoint(names), sheet))
+    nodes = with_vectors_spread(
+        read_table(path, options, lambda names: not roles.isdisjoint(names), sheet),
+        [*options.ignore_columns, *options.category_columns],
+    )
     if options.id_column is not None:
         named = nodes if any(nodes.names) else replace(nodes, names=nodes.row(0))  # for the suggestion
         return nodes, named.named("dataset.id_column", options.id_column)

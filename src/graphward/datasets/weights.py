@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 from graphward.datasets.content import FileContent
 from graphward.datasets.numeric import Cells
 from graphward.datasets.options import FileOptions
-from graphward.datasets.table import TextTable
+from graphward.datasets.table import TextTable, matches
 from graphward.graph.edges import arc_keys, arcs_of, positions
 from graphward.support.errors import GraphwardError
 
@@ -55,6 +55,8 @@ def _weights(content: FileContent, name: str, options: FileOptions) -> np.ndarra
     table = TextTable(content.paths[0], names, columns, lines, content.delimiter, unit="edge")
     position = table.named("dataset.weight_column", name)
     weights = Cells(table, [position], options).numbers(position)
+    if (added := table.find(["added"])) is not None and not np.isnan(weights).all():  # by a defense
+        weights = np.where(np.isnan(weights) & matches(columns[added], "true"), np.nanmedian(weights), weights)
     if (bad := ~(weights >= 0)).any():
         raise GraphwardError(
             f"{table.where(int(bad.argmax()))}: the weight {table.cell(int(bad.argmax()), position)!r} is missing or "

@@ -130,7 +130,7 @@ class Defense(Purifier):
     ) -> int | None:
         """None leaves the graph alone."""
         judge = ModelJudge(data, metric, models) if models else self.judge(data, metric)
-        if not is_heterophilous(data):
+        if not is_heterophilous(data, judge):
             # With imbalanced classes, the handful of rare validation nodes make half of the loss.
             errors = TOLERATED_ERRORS if chosen_metric(metric, data) == "accuracy" else CLEAR_ERRORS
             return select(candidates, judge, tolerance, errors)

@@ -3,25 +3,39 @@
 import math
 from collections.abc import Callable
 
+import torch
+from torch import Tensor
 from torch_geometric.data import Data
 
-from graphward.defenses.judges import Verdict
+from graphward.defenses.judges import Judge, Verdict
 from graphward.defenses.selection import CLEAR_ERRORS
 from graphward.graph.edges import pairs_of
-from graphward.graph.labels import homophily_above_chance, labelled_ends
+from graphward.graph.labels import UNKNOWN, homophily_above_chance, labelled_ends
 
 # From 0 for random wiring to 1. Citation graphs stay above this under attacks on a quarter of their edges.
 _LEAST_HOMOPHILY, _ENOUGH_EDGES = 0.15, 20
+_PLENTY_OF_EDGES, _LEAST_SKILL = 60, 0.25
 
 
-def is_heterophilous(data: Data) -> bool:
-    """By the labelled edges of the validation nodes, since poisoning gathers at the training nodes."""
+def is_heterophilous(data: Data, judge: Judge) -> bool:
+    """By the edges of the validation nodes, since poisoning gathers at the training nodes."""
     pairs = pairs_of(data)
     pairs = pairs[:, data.val_mask[pairs].any(0)]
-    homophily = homophily_above_chance(pairs, data.y)
-    if homophily is None or labelled_ends(pairs, data.y).shape[1] < _ENOUGH_EDGES:
-        return False
-    return homophily < _LEAST_HOMOPHILY
+    labelled, homophily = labelled_ends(pairs, data.y).shape[1], homophily_above_chance(pairs, data.y)
+    if labelled < _PLENTY_OF_EDGES and (guessed := _by_guessed_labels(data, judge, pairs)) is not None:
+        return guessed < _LEAST_HOMOPHILY
+    return homophily is not None and labelled >= _ENOUGH_EDGES and homophily < _LEAST_HOMOPHILY
+
+
+def _by_guessed_labels(data: Data, judge: Judge, pairs: Tensor) -> float | None:
+    """Where few edges have two labels, features stand in for one. Their errors dilute it by a known factor."""
+    guesses = judge.ridge(judge.features[judge.train], judge.features).argmax(1)
+    val = data.val_mask.nonzero().flatten()
+    skill = homophily_above_chance(torch.stack([val, val + data.num_nodes]), torch.cat([data.y, guesses]))
+    diluted = homophily_above_chance(pairs, torch.where(data.y == UNKNOWN, guesses, data.y))
+    if skill is None or diluted is None or skill < _LEAST_SKILL or pairs.shape[1] < _ENOUGH_EDGES:
+        return None
+    return diluted / skill
 
 
 def gains_clearly(judge: Callable[[Data], Verdict], given: Data, purified: Data) -> bool:

@@ -99,6 +99,9 @@ def admitted(classifier: Classifier, data: Data, attack: Attacker, threat: Threa
         )
     if threat.goal.metric in RANKING_METRICS and len(data.y[held_out(data) & (data.y != UNKNOWN)].unique()) < 2:
         raise GraphwardError(f"metric={threat.goal.metric} needs test nodes of two classes. Use metric=accuracy.")
+    trains = not classifier.is_fitted and has_split(data)
+    if threat.goal.metric in RANKING_METRICS and trains and len(data.y[data.val_mask].unique()) < 2:
+        raise GraphwardError(f"metric={threat.goal.metric} needs validation nodes of two classes. Change the split.")
     if threat.inductive and data.get("x") is None:
         raise GraphwardError("inductive=true needs node features: without them nothing is known of a new node.")
     inserted = attack.admit(data, threat)

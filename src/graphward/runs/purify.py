@@ -30,6 +30,8 @@ def purify_to_files(job: Job) -> tuple[Record, list[Path]]:
         data = load()
         source = load.source or SourceGraph.of(data)
     check_output(out, source, overwrite)
+    if (given := job.config["dataset"].get("path")) and out.is_dir() and out.samefile(Path(given).expanduser()):
+        raise GraphwardError(f"{out} holds the input, and would load as another graph. Choose another folder for out.")
     with clock("defense"):
         purified = defense.purify(data, tolerance=job.config["tolerance"], metric=job.config["metric"])
     assert purified.scores is not None

@@ -25,7 +25,7 @@ _SYSTEM = (*_SITES, sysconfig.get_path("stdlib"), sysconfig.get_path("scripts"),
 _NOT_THE_USERS = tuple(f"{folder}{os.sep}" for folder in _SYSTEM)
 # What these open is bookkeeping, whoever called them.
 _BOOKKEEPING = tuple(f"{PACKAGE / layer}{os.sep}" for layer in ("cli", "runs", "support"))
-_EVENTS = frozenset({"exec", "import", "open", "tempfile.mkstemp", "tempfile.mkdtemp"})
+_EVENTS = frozenset({"exec", "import", "open", "os.listdir", "os.scandir", "tempfile.mkstemp", "tempfile.mkdtemp"})
 
 _seen: dict[str, str | None] = {}
 _plug_ins: set[str] = set()  # where they would lie among the installed libraries
@@ -71,7 +71,11 @@ def unchanged(earlier: Sources) -> bool:
 
 
 def content_of(file: Path) -> str | None:
+    """For FOLDER/*, of the names in that folder, less those that running Graphward puts there."""
     try:
+        if file.name == "*":
+            names = (each.name for each in file.parent.iterdir() if each.name not in ("outputs", "__pycache__"))
+            return hashlib.sha256(repr(sorted(name for name in names if name[0] != ".")).encode()).hexdigest()
         status = file.stat()
         return _hash_once(file.absolute(), status.st_size, status.st_ctime_ns) if file.is_file() else None
     except (OSError, ValueError):
@@ -89,6 +93,10 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
         return
     subject = arguments[1 if event == "import" else 0]  # an import names a file only if that is compiled code
     subject = getattr(subject, "co_filename", subject)
+    if event.startswith("os.") and not isinstance(subject, int):
+        if "importlib" in (caller := sys._getframe(1)).f_code.co_filename or not _asked_by_user(caller):
+            return
+        subject = Path(os.fsdecode(subject or "."), "*")
     if not isinstance(subject, str | bytes | os.PathLike) or (name := os.fsdecode(subject)).startswith("<"):
         return
     path = os.path.abspath(name)  # noqa: PTH100  (resolving links would miss one that is pointed elsewhere)
