@@ -107,7 +107,7 @@ def _threat(config: dict[str, Any], attack: dict[str, Any]) -> Threat:
     given = {key: attack[key] for key in _NODE_KEYS if attack.get(key) not in (None, "auto")}
     if attack.get("rate") and given and given.keys().isdisjoint(("bits", "radius", "injected")):
         raise GraphwardError(
-            f"attack.{next(iter(given))} does not go with attack.rate. Set attack.bits, attack.radius or attack.injected."
+            f"attack.{next(iter(given))} is not for edge flips. Set attack.bits, attack.radius or attack.injected."
         )
     budget = Budget(rate_of=config["rate_of"], local=attack.get("local_budget"), **given)
     if budget.kind == "flips":  # else they are the defaults of an attack that can do either
