@@ -8,7 +8,7 @@ adaptive: false  # true: made against the defended model itself
 seed: 0
 labels: predicted  # or ground_truth, which reads test labels
 loss: probability_margin  # or cross_entropy, masked_cross_entropy, cw, tanh_margin
-temperature: 1.0  # divides the logits
+temperature: auto  # divides the logits; auto is a quarter of the mean margin
 epochs: 40  # of each stage
 rounds: 2  # how often the edges are chosen anew
 candidates: 200  # victims that each new node weighs in a round

@@ -1,5 +1,6 @@
 """Feature attacks and injection: their contract, their slow twins, and their strength on real graphs."""
 
+import copy
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import product
@@ -136,6 +137,16 @@ def test_an_adaptive_injection_gets_past_a_filter(attack):
     defended = fitted(GCN, partial(Jaccard, threshold=0.15))
     blind = evaluate(defended, DATA, AGIA(epochs=10, model=fitted().models[0]), Threat(constraint=NEW))
     assert evaluate(defended, DATA, attack, adaptive(NEW)).accuracy < blind.accuracy - 0.02
+
+
+def test_the_scale_of_the_logits_does_not_weaken_an_attack():
+    def accuracy(scale):
+        model = copy.deepcopy(fitted().models[0])
+        for weight in model.later.parameters():
+            weight.data *= scale
+        return evaluate(fitted(), DATA, AGIA(epochs=10, model=model), Threat(constraint=NEW)).accuracy
+
+    assert accuracy(2**-7) == accuracy(1) == accuracy(2**10)
 
 
 def test_the_gradient_passes_a_purifier_that_sets_weights():

@@ -9,11 +9,11 @@ from torch import nn
 from torch_geometric.data import Data
 
 from graphward.attacks.base import Member, Problem
-from graphward.attacks.losses import LOSSES
+from graphward.attacks.losses import LOSSES, margins
 from graphward.attacks.nodes.aim import Aim
 from graphward.attacks.nodes.base import NodeAttack, Search, Task
 from graphward.attacks.nodes.siege import NodeSiege
-from graphward.attacks.nodes.view import Knowledge
+from graphward.attacks.nodes.view import Knowledge, View
 from graphward.attacks.surrogate import believed_labels, train_surrogate
 from graphward.classifiers.classifier import Classifier
 from graphward.graph.labels import require_split
@@ -24,6 +24,7 @@ from graphward.training.factory import Fit
 
 # Steps between two looks at the real classifier.
 CHECK_EVERY = 10
+_SHARE_OF_MARGIN = 0.25
 
 
 @dataclass(kw_only=True)
@@ -34,7 +35,8 @@ class GradientNodeAttack(NodeAttack):
         labels: `predicted` takes the model's predictions for all but the training nodes' labels. `ground_truth`
             reads test labels.
         loss: One of the losses of `PRBCD`.
-        temperature: Divides the logits. Above 1 the attack goes past the point where it just fools this one model.
+        temperature: Divides the logits. A low one spends the budget on the nodes that are near to falling. `auto`
+            follows the model's mean margin, so that the scale of its logits does not matter.
         epochs: Gradient steps.
         surrogates, hidden: How many GCNs the attacker trains, and their width. It attacks their mean logits.
         model: A trained module, which is left unchanged.
@@ -45,7 +47,7 @@ class GradientNodeAttack(NodeAttack):
 
     labels: str = "predicted"
     loss: str = "probability_margin"
-    temperature: float = 1.0
+    temperature: float | str = "auto"
     epochs: int = 100
     surrogates: int = 1
     hidden: int = 64
@@ -55,7 +57,8 @@ class GradientNodeAttack(NodeAttack):
         super().__post_init__()
         check_choice("attack.labels", self.labels, ("predicted", "ground_truth"))
         check_choice("attack.loss", self.loss, LOSSES)
-        check_number("attack.temperature", self.temperature, ends="()")
+        if self.temperature != "auto":
+            check_number("attack.temperature", self.temperature, ends="()")
         check_count("attack.epochs", self.epochs, 1)
         check_count("attack.surrogates", self.surrogates, 1)
         check_count("attack.hidden", self.hidden, 1)
@@ -83,8 +86,9 @@ class GradientNodeAttack(NodeAttack):
         classifier = problem.victim or (self._own(problem) if self.model is None else Classifier.trained(self.model))
         labels = believed_labels(classifier, problem.graph, self.reads_test_labels)
         knowledge = Knowledge(classifier, problem.graph)
+        temperature = _by_margin(knowledge) if self.temperature == "auto" else float(self.temperature)
         return lambda task: self.optimise(
-            knowledge, Aim.at(task.victims, labels, problem.goal, self.loss, self.temperature), task, problem
+            knowledge, Aim.at(task.victims, labels, problem.goal, self.loss, temperature), task, problem
         )
 
     def _own(self, problem: Problem) -> Classifier:
@@ -95,3 +99,8 @@ class GradientNodeAttack(NodeAttack):
         own = Classifier.trained(models[0])
         own.fits += [Fit(model.eval()) for model in models[1:]]
         return own
+
+
+def _by_margin(knowledge: Knowledge) -> float:
+    logits = View(knowledge, knowledge.graph.edge_index[0, :0]).meet()[0].clamp(-1e6, 1e6)
+    return _SHARE_OF_MARGIN * float(margins(logits, logits.argmax(1)).mean()) or 1.0

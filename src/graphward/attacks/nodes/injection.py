@@ -208,11 +208,11 @@ class AGIA(InjectionAttack):
         aim, view, new = injection.aim, injection.view, injection.new
         place = torch.zeros_like(injection.degree).index_copy_(0, aim.nodes, torch.arange(len(aim.nodes)).to(new))
         width = min(injection.each + self.candidates, len(aim.nodes))
-        victims, weights = [], []
+        victims, weights, directions = [], [], normalize(view.knowledge.x[aim.nodes])
         for node, row, homophily in zip(new, view.rows, injection.homophily, strict=True):
             draw = torch.rand(len(aim.nodes), device=new.device)
             if homophily:  # only an edge to a similar node would pass a filter
-                draw = 0.5 + cosine_similarity(view.knowledge.x[aim.nodes], row[None]) / 4
+                draw = 0.5 + directions @ normalize(row, dim=0) / 4
             priority, chosen = draw.index_fill_(0, place[view.links[0, view.links[1] == node]], 2).topk(width)
             victims.append(aim.nodes[chosen])
             weights.append((priority == 2).float())
