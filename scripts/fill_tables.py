@@ -1,4 +1,4 @@
-"""Write the tables of docs/reproduction.md and docs/results.md from records: `python scripts/fill_tables.py outputs`.
+"""Write the manual's tables of results from records: `python scripts/fill_tables.py outputs`.
 
 A table goes between `<!-- NAME -->` and `<!-- end -->`, where NAME is one of the functions below. The commands
 that make its records stand beside it. A table whose folder is absent is left as it is.
@@ -235,6 +235,25 @@ def rauc(folder: Path) -> pd.DataFrame:
     return frame.assign(RAUC=spans)
 
 
+@table("node_threats")
+def node_threats(folder: Path) -> pd.DataFrame:
+    def transferred(members: list[dict]) -> float:
+        return 100 * min(member["accuracy"] for member in members if not member["adaptive"])
+
+    runs = records(folder)
+    columns = {"Clean": runs[runs["attack.kind"] == "flips"].groupby("victim").test_accuracy.mean()}
+    for kind, title in (("features", "3 bits"), ("injection", "20 nodes")):
+        met = runs[runs["attack.kind"] == kind]
+        columns[f"{title}, transferred"] = met["attack.members"].map(transferred).groupby(met.victim).mean()
+        columns[f"{title}, worst case"] = met.groupby("victim").test_accuracy.mean()
+    return pd.DataFrame(columns).sort_values("3 bits, worst case", ascending=False).rename_axis("Victim")
+
+
+@table("grb")
+def grb(folder: Path) -> pd.DataFrame:
+    return mean_table(records(folder), ["victim"], "attack").rename_axis("Victim")
+
+
 def markdown(frame: pd.DataFrame) -> str:
     def text(cell: object) -> str:
         if isinstance(cell, float):
@@ -254,7 +273,9 @@ def main(outputs: Path) -> None:
             return match[0]
         return f"<!-- {match[1]} -->\n{markdown(make(outputs / folder))}<!-- end -->"
 
-    for page in (SCRIPTS.parent / "docs" / name for name in ("reproduction.md", "results.md")):
+    for page in (
+        SCRIPTS.parent / "docs" / name for name in ("reproduction.md", "results.md", "features-and-injection.md")
+    ):
         page.write_text(
             re.sub(r"<!-- (\w+) -->\n.*?<!-- end -->", filled, page.read_text("utf-8"), flags=re.S), "utf-8"
         )

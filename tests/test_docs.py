@@ -47,7 +47,9 @@ def test_from_a_shops_tables_to_an_audited_model_and_its_predictions(tmp_path):
     assert "talos + gcn" in (tmp_path / "outputs/shop/report/index.html").read_text()
 
 
-@pytest.mark.parametrize("page", ["docs/classifiers.md", "docs/adaptive.md", "docs/certificates.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/classifiers.md", "docs/adaptive.md", "docs/features-and-injection.md", "docs/certificates.md"]
+)
 def test_the_python_of_a_page_runs_from_top_to_bottom(tmp_path, page):
     names = {}
     with contextlib.chdir(tmp_path):
