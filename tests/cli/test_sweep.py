@@ -68,7 +68,7 @@ def test_repeating_runs_only_what_is_new_or_changed(tmp_path):
 
 def test_an_edited_input_file_reruns_its_cells(tmp_path):
     (tmp_path / "edges.csv").write_text("source,target\n" + "".join(f"{n},{(n + 2) % 60}\n" for n in range(60)))
-    nodes = "id,label,f\n" + "".join(f"{n},{n % 2},{n % 2}\n" for n in range(60))
+    nodes = "id,label,f\n" + "".join(f"{n},{n % 2},{n % 3}\n" for n in range(60))
     (tmp_path / "nodes.csv").write_text(nodes)
     sweep = ("-m", "dataset=file", "dataset.path=edges.csv", "defense=none", TINY[-1], "name=own")
     assert "1 to run" in command(tmp_path, *sweep).out
