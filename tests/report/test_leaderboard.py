@@ -64,7 +64,13 @@ def test_one_command_fills_every_column_for_ones_own_defense(jobs):
 
 @pytest.mark.parametrize(
     ("group", "key", "value"),
-    [("attack", "effort", 1), ("attack", "local_budget", 0.5), ("split", "seed", 1), ("split", "train", 0.5)],
+    [
+        ("attack", "effort", 1),
+        ("attack", "local_budget", 0.5),
+        ("attack", "bits", 3),
+        ("split", "seed", 1),
+        ("split", "train", 0.5),
+    ],
 )
 def test_a_run_under_other_settings_does_not_count(jobs, group, key, value):
     record = record_of(jobs["cora", 15, "evasion_10"])

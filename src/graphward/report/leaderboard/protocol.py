@@ -36,6 +36,8 @@ _SUITE = {
     **_NODE_BUDGET,
 }
 _EVASION = _INDUCTIVE | _SUITE | {"threat": "evasion", "rate_of": "test_edges"}
+# These attacks are cheap, so they run at their usual length. The rate is not used beside their budgets.
+_ON_NODES = _INDUCTIVE | _SUITE | {"threat": "evasion", "attack.epochs": 100, "attack.block_size": "auto"}
 _POISONING = _TRANSDUCTIVE | _SUITE | {"threat": "poisoning", "rate_of": "edges"}
 
 
@@ -58,12 +60,13 @@ class Contest:
     ranked_by: str
 
 
+_EVASION_CLEAN = Column("evasion_clean", "Clean", _INDUCTIVE | _CLEAN)
 CONTESTS = (
     Contest(
         "evasion on new nodes",
         "The budget is a share of half the sum of the test nodes' degrees.",
         (
-            Column("evasion_clean", "Clean", _INDUCTIVE | _CLEAN),
+            _EVASION_CLEAN,
             Column("evasion_10", "10%", _EVASION | {"attack.rate": 0.1}, milder="evasion_clean"),
             Column("evasion_25", "25%", _EVASION | {"attack.rate": 0.25}, milder="evasion_10"),
             Column("evasion_50", "50%", _EVASION | {"attack.rate": 0.5}, milder="evasion_25"),
@@ -79,6 +82,26 @@ CONTESTS = (
             Column("poisoning_5", "5%", _POISONING | {"attack.rate": 0.05}, milder="poisoning_clean"),
         ),
         ranked_by="poisoning_5",
+    ),
+    Contest(
+        "changed features",
+        "Each test node flips some of its own binary features.",
+        (_EVASION_CLEAN, Column("features_3", "3 bits", _ON_NODES | {"attack.bits": 3}, milder="evasion_clean")),
+        ranked_by="features_3",
+    ),
+    Contest(
+        "injection",
+        "The attacker adds nodes with 10 edges each.",
+        (
+            _EVASION_CLEAN,
+            Column(
+                "injection_20",
+                "20 nodes",
+                _ON_NODES | {"attack.injected": 20, "attack.edges_each": 10},
+                milder="evasion_clean",
+            ),
+        ),
+        ranked_by="injection_20",
     ),
 )
 COLUMNS = {column.key: column for contest in CONTESTS for column in contest.columns}
