@@ -16,6 +16,7 @@ FORMAT = 1
 SHIPPED = Path(__file__).with_name("entries")
 
 _OWN_SETTINGS = ("defense.", "model.", "smoothing.", "tolerance")
+_OF_BATCHES = ("training.batch_size", "training.neighbours")
 
 Measurement = dict[str, Any]
 
@@ -46,6 +47,8 @@ class Entry:
         """Results under other settings are dropped, so that no mean mixes two contenders."""
         record, graph = run.record, run.record["methods"]["dataset"]
         settings = {key: value for key, value in stated(run.settings).items() if key.startswith(_OWN_SETTINGS)}
+        if not isinstance(run.settings.get("model.training.batch_size"), int):  # these graphs fit in one batch
+            settings = {key: value for key, value in settings.items() if not key.endswith(_OF_BATCHES)}
         if self.graphs.get(graph, {}).get("settings") != settings:
             self.graphs[graph] = {"settings": settings, "results": {}}
         for column in columns_of(record):
