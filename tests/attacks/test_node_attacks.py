@@ -300,3 +300,38 @@ def test_three_bits_beat_a_greedy_loop_on_cora(real_data):
     greedy = (victim.models[0](x, data.edge_index).argmax(1) == data.y)[test].double().mean()
     attack = FeaturePGD(labels="ground_truth", model=victim.models[0])
     assert evaluate(victim, data, attack, Threat(constraint=Budget(bits=3))).accuracy < min(greedy, 0.487)
+
+
+@cache
+def inductive_ballot():
+    data = graphward.load("synthetic", nodes=300, features=60, split="inductive")
+    return data, Classifier(Ballot, recipe=BRIEF).fit(data, without=data.test_mask)
+
+
+def test_copies_of_sure_nodes_outvote_a_ballot(monkeypatch):
+    data, classifier = inductive_ballot()
+    threat = Threat(constraint=Budget(injected=12, edges_each=10))
+    both = evaluate(classifier, data, Siege(effort=1), threat)
+    monkeypatch.setattr("graphward.attacks.nodes.siege._WAVES", 1)
+    monkeypatch.setattr(
+        "graphward.attacks.nodes.siege._best_disguises", lambda _, rows, places, *rest: (rows, places * 0.0)
+    )
+    alone = evaluate(classifier, data, Siege(effort=1), threat)
+    assert both.accuracy <= alone.accuracy < alone.clean_accuracy - 0.15
+
+
+def test_a_ballot_that_was_fitted_without_the_test_nodes_is_judged_inductively():
+    data, classifier = inductive_ballot()
+    found = evaluate(classifier, data, Siege(effort=1), rate=0.002)
+    inductive = evaluate(Classifier(GCN, recipe=BRIEF), data, DICE(), Threat(stage="evasion", inductive=True), rate=0)
+    assert torch.equal(found.distilled_logits, inductive.distilled_logits) and "remembering" not in str(found.warnings)
+
+
+def test_a_ballot_notices_a_missing_node_and_bears_edited_ones():
+    data, classifier = inductive_ballot()
+    shifted, edited = data.clone(), data.clone()
+    shifted.x[280:] = data.x[280:].roll(-1, 0)
+    edited.x[:250] = 1 - data.x[:250]
+    assert classifier.predict(edited).shape == classifier.predict(data).shape
+    with pytest.raises(GraphwardError, match="Keep them in their order"):
+        classifier.predict(shifted)

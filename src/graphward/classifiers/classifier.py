@@ -76,6 +76,7 @@ class Classifier:
         self.model_width: int | None = None  # of the features as they leave the defense
         self.known_labels: dict[str, Tensor] = {}  # with the masks, for a defense that reads them on every graph
         self.in_training: Purified | None = None
+        self.absent: Tensor | None = None  # the mask of nodes that stayed out of training
         self.seconds: dict[str, float] = {}
 
     @classmethod
@@ -163,6 +164,7 @@ class Classifier:
         if without is not None:
             self._place_nodes(data, ~without)
         self.purifier, self.encoding, self.seconds = purified.fitted, Encoding.of(data), seconds
+        self.absent = without
         self.model_width = node_features(purified.data).shape[1]
         self.known_labels = labels_of(data) if reads_labels(purified, graph) else {}
         self.in_training = replace(purified, data=without_labels(purified.data))

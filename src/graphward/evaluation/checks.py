@@ -25,7 +25,7 @@ def self_checks(referee: Referee, worst: list[Outcome], members: list[MemberResu
     if is_random(referee):
         warnings.append("The classifier's answers are random. The attack met one fixed draw of them.")
     classifier, threat = referee.before_attack, referee.threat
-    saw_test_nodes = threat.stage == "evasion" and not (threat.inductive or classifier.is_frozen)
+    saw_test_nodes = threat.stage == "evasion" and not (referee.is_inductive or classifier.is_frozen)
     if saw_test_nodes and getattr(classifier.models[0], "remembers_edges", False):
         warnings.append("The model may win by remembering the test nodes' clean edges. Set inductive=true.")
     weight, trial = referee.data.get("edge_weight"), worst[0].trial

@@ -30,5 +30,6 @@ def distilled_logits(referee: Referee, outcomes: list[Outcome]) -> Tensor | None
     flips = flips.unique(dim=1) if threat.stage == "poisoning" and flips.numel() else flips[:, :0]
     classifier = Classifier(Distilled, metric=threat.goal.metric, recipe=_RECIPE, seed=referee.classifier.seeds[0])
     nodes = torch.cat([each.nodes for each in outcomes]).tolist()
-    stand_in = replace(referee, classifier=classifier, clock=Stopwatch())
+    threat = replace(threat, inductive=referee.is_inductive)
+    stand_in = replace(referee, classifier=classifier, threat=threat, clock=Stopwatch())
     return stand_in.outcome(Trial(first.with_flips(flips), 0, nodes)).logits

@@ -63,6 +63,13 @@ class Referee:
         same_graph = classifier is not self.classifier and not self.threat.inductive
         return Oracle(classifier, self.data, purified=classifier.in_training if same_graph else None, cache=self.cache)
 
+    @property
+    def is_inductive(self) -> bool:
+        """Whether the test nodes are new to the classifier: by the threat, or because it was fitted without them."""
+        absent = self.classifier.absent if self.classifier.is_fitted and self.threat.stage == "evasion" else None
+        by_fit = absent is not None and len(absent) == self.data.num_nodes and bool(absent[self.test_nodes].all())
+        return self.threat.inductive or by_fit
+
     @cached_property
     def test_nodes(self) -> Tensor:
         return (held_out(self.data) & (self.data.y != UNKNOWN)).nonzero().flatten()

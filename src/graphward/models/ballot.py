@@ -23,7 +23,7 @@ _HIDDEN = 16
 _MOST_TRUST = 0.75  # of one vote, where a prior's scores lie in about [0, 1]
 _BLOCK_NODES = 2**14
 _MARK_WIDTH = 8
-_LEAST_LIKENESS = 0.3
+_LEAST_LIKENESS, _NEARLY_ALL, _ROUNDING = 0.3, 0.95, 1e-5
 _BY_NODE = ("known", "votes", "remembered", "marks")
 
 
@@ -71,9 +71,8 @@ class Ballot(Distilled):
     ) -> None:
         super().__init__(in_channels, out_channels, teacher, teachers, purifier, rank, ridge)
         self.caution = check_number("model.caution", caution, 0, 1, ends="[]")
-        with seeded(
-            0
-        ):  # without a draw from the caller's stream, so that a seed gives the same prior as in `Distilled`
+        # Without a draw from the caller's stream, so that a seed gives the same prior as in `Distilled`.
+        with seeded(0):
             self.trust = Trust().requires_grad_(False)
         self.register_buffer("known", torch.zeros(0, dtype=torch.bool))
         self.register_buffer("votes", torch.zeros(0, dtype=torch.long))
@@ -125,11 +124,26 @@ def _election(model: Ballot, x: Tensor, known: Tensor) -> tuple[Tensor, Tensor, 
 
 
 def _recognised(model: Ballot, x: Tensor, points: Tensor) -> bool:
-    """Features may drift, and a known node that has left has none."""
+    """Features may drift, and a known node that has left has none. They may not become other known nodes'."""
     count = len(model.known)
     present = model.known & x.to_dense()[:count].any(1)
-    now, then = points[:count, :_MARK_WIDTH][present].flatten(), model.marks[present].flatten()
-    return not then.any() or bool(cosine_similarity(now, then, dim=0, eps=1e-30) > _LEAST_LIKENESS)
+    now, then = points[:count, :_MARK_WIDTH][present].detach(), model.marks[present]
+    changed = now[~torch.isclose(now, then, atol=_ROUNDING).all(1)]
+    if len(changed) == 0 or not then.any():
+        return True
+    # Only a mark that one node alone had can show that this node has moved.
+    marks, owners = model.marks[model.known].unique(dim=0, return_counts=True)
+    marks = marks[owners == 1]
+    nearby = torch.searchsorted(marks[:, 0].contiguous(), changed[:, :1].contiguous()) + torch.arange(
+        -2, 2, device=x.device
+    )
+    moved = (
+        int(torch.isclose(marks[nearby % len(marks)], changed[:, None], atol=_ROUNDING).all(2).any(1).sum())
+        if len(marks)
+        else 0
+    )
+    is_unlike = bool(cosine_similarity(now.flatten(), then.flatten(), dim=0, eps=1e-30) <= _LEAST_LIKENESS)
+    return 2 * moved <= len(changed) and not (is_unlike and len(changed) > _NEARLY_ALL * len(now))
 
 
 def _make_room(model: Ballot, state: dict[str, Tensor], prefix: str, *_: Any) -> None:

@@ -87,7 +87,9 @@ def _attack_section(evaluation: Evaluation, attack: Attacker) -> Section:
         "budget": sum(trial.budget for trial in trials),
         "flips": sum(len(trial.perturbation) for trial in trials),
         "cached": all(trial.cached for trial in trials),
-        "reads_test_labels": attack.reads_test_labels or several,  # the worst case is picked by the test score
+        "reads_test_labels": attack.reads_test_labels
+        or several
+        or _controls_a_class(evaluation),  # the worst case is picked by the test score
         **attack.resolved(data, trials[0].budget),
     }
     changes = [trial.perturbation.changes for trial in trials if trial.perturbation.changes is not None]
@@ -110,6 +112,12 @@ def _attack_section(evaluation: Evaluation, attack: Attacker) -> Section:
     inserted = int(evaluation.perturbation.inserted(data).sum())
     counts = {"inserted": inserted, "deleted": len(evaluation.perturbation) - inserted}
     return {"digest": digest(evaluation.perturbation.flips)} | section | counts
+
+
+def _controls_a_class(evaluation: Evaluation) -> bool:
+    """An attacker who owns the test nodes of one class knows which they are."""
+    budget, goal = evaluation.threat.constraint, evaluation.threat.goal
+    return budget.kind == "features" and budget.controlled is None and goal.source_class is not None
 
 
 def _defense_section(evaluation: Evaluation) -> Section:

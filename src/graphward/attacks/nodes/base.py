@@ -97,7 +97,8 @@ class NodeAttack(Attacker, ABC):
         flips = (budget.injected or 0) * budget.edges_each
         if not (budget.bits or budget.radius or budget.injected):
             return [Trial(Perturbation.of(data, data.edge_index[:, :0]), 0, each) for each in targets]
-        with self.cache_entry(classifier, data, threat, cache, identity(budget)) as entry:
+        columns = [data.get("schema", {}).get(key) for key in ("features", "encoders")]  # which the budget names
+        with self.cache_entry(classifier, data, threat, cache, identity([budget, columns])) as entry:
             if (stored := entry.read()) is None:
                 made = self._made(classifier, data, threat, targets)
                 entry.write({f"{at}.{key}": each for at, one in enumerate(made) for key, each in one.arrays().items()})

@@ -14,6 +14,7 @@ from torch.nn.functional import normalize, one_hot
 from graphward.attacks.base import Problem
 from graphward.attacks.nodes.aim import Aim
 from graphward.attacks.nodes.base import NodeAttack, Search, Task
+from graphward.attacks.nodes.copies import copies
 from graphward.attacks.nodes.links import degrees_with, grouped_links, neighbour_means
 from graphward.attacks.nodes.moves import edited, invented
 from graphward.attacks.surrogate import believed_labels, evidence_of
@@ -173,6 +174,7 @@ def _injections(queries: _Queries, effort: int) -> Iterator[None]:
         else:
             credit[places] *= 1.5
         yield
+    queries.ask(copies(problem, aim, task.budget, x, queries.slopes))
 
 
 def _best_disguises(
