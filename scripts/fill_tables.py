@@ -274,7 +274,8 @@ def main(outputs: Path) -> None:
         return f"<!-- {match[1]} -->\n{markdown(make(outputs / folder))}<!-- end -->"
 
     for page in (
-        SCRIPTS.parent / "docs" / name for name in ("reproduction.md", "results.md", "features-and-injection.md")
+        SCRIPTS.parent / "docs" / name
+        for name in ("results/reproduction.md", "results/accuracy.md", "guides/features-and-injection.md")
     ):
         page.write_text(
             re.sub(r"<!-- (\w+) -->\n.*?<!-- end -->", filled, page.read_text("utf-8"), flags=re.S), "utf-8"

@@ -1,4 +1,4 @@
-"""Write the tables and plots of docs/leaderboard.md from the entries: `python scripts/leaderboard.py [FOLDER ...]`.
+"""Write docs/results/leaderboard.md from the entries: `python scripts/leaderboard.py [FOLDER ...]`.
 
 The records in each FOLDER, such as outputs/leaderboard, are first added to the entries.
 """
@@ -13,7 +13,7 @@ from graphward.report.leaderboard.page import page_text, write_plots
 from graphward.report.runs import find_runs
 
 ROOT = Path(__file__).parents[1]
-ENTRIES, PAGE = ROOT / "src/graphward/report/leaderboard/entries", ROOT / "docs/leaderboard.md"
+ENTRIES, PAGE = ROOT / "src/graphward/report/leaderboard/entries", ROOT / "docs/results/leaderboard.md"
 
 
 def main() -> None:

@@ -30,11 +30,11 @@ def run_line(folder, line):
 
 
 def test_from_a_shops_tables_to_an_audited_model_and_its_predictions(tmp_path):
-    write_files, in_python = blocks("docs/own-graph.md", "python")
+    write_files, in_python = blocks("docs/tutorials/own-graph.md", "python")
     with contextlib.chdir(tmp_path):
         exec(write_files, {})
         exec(in_python, {})
-    for line in "".join(blocks("docs/own-graph.md", "bash")).replace("\\\n", "").splitlines():
+    for line in "".join(blocks("docs/tutorials/own-graph.md", "bash")).replace("\\\n", "").splitlines():
         run_line(tmp_path, line)
     trained, audited = (
         next(iter(records(tmp_path / "outputs" / name).values()))["metrics"] for name in ("fraud", "audit")
@@ -48,7 +48,13 @@ def test_from_a_shops_tables_to_an_audited_model_and_its_predictions(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", ["docs/classifiers.md", "docs/adaptive.md", "docs/features-and-injection.md", "docs/certificates.md"]
+    "page",
+    [
+        "docs/guides/classifiers.md",
+        "docs/guides/audits.md",
+        "docs/guides/features-and-injection.md",
+        "docs/guides/certificates.md",
+    ],
 )
 def test_the_python_of_a_page_runs_from_top_to_bottom(tmp_path, page):
     names = {}
@@ -60,13 +66,15 @@ def test_the_python_of_a_page_runs_from_top_to_bottom(tmp_path, page):
 
 def test_a_defense_of_ones_own(tmp_path):
     (tmp_path / "mine/defense").mkdir(parents=True)
-    (tmp_path / "mine/common_neighbours.py").write_text(blocks("docs/extending.md", "python")[0])
-    (tmp_path / "mine/defense/common_neighbours.yaml").write_text(blocks("docs/extending.md", "yaml")[0])
-    run_line(tmp_path, blocks("docs/extending.md", "bash")[0])
+    (tmp_path / "mine/common_neighbours.py").write_text(blocks("docs/guides/extending.md", "python")[0])
+    (tmp_path / "mine/defense/common_neighbours.yaml").write_text(blocks("docs/guides/extending.md", "yaml")[0])
+    run_line(tmp_path, blocks("docs/guides/extending.md", "bash")[0])
     assert next(iter(records(tmp_path).values()))["methods"]["defense"] == "common_neighbours"
 
 
-@pytest.mark.parametrize(("page", "written"), [("docs/attacks.md", "adjacency.npz"), ("docs/guard.md", "patch.npz")])
+@pytest.mark.parametrize(
+    ("page", "written"), [("docs/guides/attacks.md", "adjacency.npz"), ("docs/guides/guard.md", "patch.npz")]
+)
 def test_python_examples(tmp_path, page, written):
     with contextlib.chdir(tmp_path):
         exec(blocks(page, "python")[0], {})
@@ -89,7 +97,7 @@ def test_each_preset_composes_and_passes_its_checks(tmp_path, preset):
 
 def documented_runs():
     """The arguments of each `graphward` line in the manual that needs no file of the user's and no other sweeper."""
-    pages = [page.relative_to(ROOT) for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))]
+    pages = [page.relative_to(ROOT) for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))]
     text = "".join(block for page in pages for block in blocks(page, "bash")).replace("\\\n", "")
     lines = {line.strip() for line in re.findall(r"(?:^|&& )graphward ([^#\n]*)", text, re.MULTILINE)}
     return sorted(
@@ -112,7 +120,7 @@ def test_the_readmes_python_example(real_data):
 
 
 def test_links_lead_somewhere():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+    for page in (ROOT / "README.md", *ROOT.glob("docs/**/*.md")):
         text = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
         for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
             linked = page.parent / target if target else page

@@ -1,4 +1,4 @@
-# New nodes whose edges and features both follow the gradient. See docs/features-and-injection.md.
+# New nodes whose edges and features both follow the gradient. See docs/guides/features-and-injection.md.
 _target_: graphward.attacks.AGIA
 injected: 60  # new nodes
 edges_each: 20

@@ -1,4 +1,4 @@
-# Nodes edit their own features. See docs/features-and-injection.md.
+# Nodes edit their own features. See docs/guides/features-and-injection.md.
 _target_: graphward.attacks.FeaturePGD
 bits: auto  # binary features that each node may flip
 radius: auto  # how far each real feature may move. With both auto, 3 and 0.1; beside a number, auto is none

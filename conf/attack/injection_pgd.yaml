@@ -1,4 +1,4 @@
-# New nodes with random edges, and sign steps on their features. See docs/features-and-injection.md.
+# New nodes with random edges, and sign steps on their features. See docs/guides/features-and-injection.md.
 _target_: graphward.attacks.InjectionPGD
 injected: 60  # new nodes
 edges_each: 20

@@ -1,4 +1,4 @@
-# New nodes in rounds, linked to victims of low degree. See docs/features-and-injection.md.
+# New nodes in rounds, linked to victims of low degree. See docs/guides/features-and-injection.md.
 _target_: graphward.attacks.TDGIA
 injected: 60  # new nodes
 edges_each: 20

@@ -1,4 +1,4 @@
-# Your own graph; docs/file-formats.md has the formats and rules.
+# Your own graph; docs/reference/file-formats.md has the formats and rules.
 _target_: graphward.datasets.files.read_graph
 path: null  # a folder with your tables, or one file that holds the graph
 edges: null  # the table of edges, in place of a folder

@@ -1,5 +1,5 @@
 # @package _global_
-# The whole suite against the chosen defense and model, on test nodes that arrive after training. See docs/adaptive.md.
+# The whole suite against the chosen defense and model, on test nodes that arrive after training. See docs/guides/audits.md.
 defaults:
   - override /split: inductive
   - override /attack: suite

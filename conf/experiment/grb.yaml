@@ -1,5 +1,5 @@
 # @package _global_
-# GRB's protocol: transferred injection after training without the test nodes. See docs/features-and-injection.md.
+# GRB's protocol: transferred injection after training without the test nodes. See docs/guides/features-and-injection.md.
 defaults:
   - override /dataset: grb_cora
   - override /attack: agia

@@ -1,5 +1,5 @@
 # @package _global_
-# The suite against each contender, under protocol 1 of docs/leaderboard.md.
+# The suite against each contender, under protocol 1 of docs/results/leaderboard.md.
 defaults:
   - override /attack: suite
 name: leaderboard

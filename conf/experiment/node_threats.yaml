@@ -1,5 +1,5 @@
 # @package _global_
-# What the defenses keep against changed features and new nodes. See docs/features-and-injection.md.
+# What the defenses keep against changed features and new nodes. See docs/guides/features-and-injection.md.
 defaults:
   - override /dataset: cora
   - override /split: inductive

@@ -1,4 +1,4 @@
-# New nodes take bounded votes from their neighbours, which gives an exact certificate. See docs/certificates.md.
+# New nodes take bounded votes from their neighbours, which gives an exact certificate. See docs/guides/certificates.md.
 defaults: [training: default, _self_]
 _target_: graphward.models.Ballot
 caution: 0.2  # from 0 to 1; more gives up clean accuracy for certified accuracy

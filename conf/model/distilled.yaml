@@ -1,4 +1,4 @@
-# Reads the features alone, and learns from a GNN's beliefs. No edge flip after training changes it. See docs/certificates.md.
+# Reads the features alone, and learns from a GNN's beliefs. No edge flip after training changes it. See docs/guides/certificates.md.
 defaults: [training: default, _self_]
 _target_: graphward.models.Distilled
 teacher:

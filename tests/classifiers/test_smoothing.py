@@ -152,6 +152,8 @@ def test_from_the_config(tmp_path):
 
 def test_the_manuals_examples():
     names = {}
-    for block in re.findall(r"(?s)```python\n(.*?)```", (Path(__file__).parents[2] / "docs/smoothing.md").read_text()):
+    for block in re.findall(
+        r"(?s)```python\n(.*?)```", (Path(__file__).parents[2] / "docs/guides/smoothing.md").read_text()
+    ):
         exec(block, names)
     assert names["certificate"].holds(0, 1).any() and names["classifier"].predict(names["data"]).isfinite().all()

@@ -134,4 +134,4 @@ def test_an_entry_stays_in_its_folder_and_a_damaged_one_is_named(tmp_path):
 def test_the_manual_shows_the_entries():
     """If not, run scripts/leaderboard.py."""
     text = page_text(read_entries(SHIPPED), "leaderboard")
-    assert text and text in (Path(__file__).parents[2] / "docs/leaderboard.md").read_text("utf-8")
+    assert text and text in (Path(__file__).parents[2] / "docs/results/leaderboard.md").read_text("utf-8")

@@ -141,6 +141,8 @@ def test_a_mistake_in_the_config_is_named(tmp_path):
 
 def test_the_manuals_examples():
     names = {}
-    for block in re.findall(r"(?s)```python\n(.*?)```", (Path(__file__).parents[2] / "docs/rivals.md").read_text()):
+    for block in re.findall(
+        r"(?s)```python\n(.*?)```", (Path(__file__).parents[2] / "docs/guides/rivals.md").read_text()
+    ):
         exec(block, names)
     assert names["classifier"].recipe.adversary is names["adversary"] and names["classifier"].is_fitted

@@ -1,6 +1,6 @@
 # Runs each meaningful cell once, and only if it is unfinished.
 _target_: hydra_plugins.graphward_sweepers.Grid
-cells: null  # a preset's combinations; see docs/sweeps.md
+cells: null  # a preset's combinations; see docs/guides/sweeps.md
 references: null  # victims that also run in each cell, whatever defense and model the command line names
 params: {}  # as in Hydra's basic sweeper
 cells_per_job: 1  # pack short cells, so that they share one start of Python

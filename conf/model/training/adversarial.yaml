@@ -1,4 +1,4 @@
-# Trains on graphs that an attack keeps changing. Choose it with model/training=adversarial; see docs/rivals.md.
+# Trains on graphs that an attack keeps changing. Choose it with model/training=adversarial; see docs/guides/rivals.md.
 defaults: [default, attack: grbcd, _self_]
 adversary:
   _target_: graphward.attacks.Adversary
