@@ -1,9 +1,9 @@
 """Settings of the manual's site. Build it with `sphinx-build -W docs build/site`; it needs no network."""
 
-from importlib.metadata import version
+from importlib import metadata
 
 project = "Graphward"
-release = version("graphward")
+release = metadata.version("graphward")
 html_title = "Graphward"
 html_theme = "furo"
 html_show_copyright = False
