@@ -1,4 +1,4 @@
-"""Print the tables of docs/guides/certificates.md: `python scripts/certificates.py cora citeseer --caution 0 0.2 0.5`.
+"""Print the tables of docs/results/certificates.md: `python scripts/certificates.py cora citeseer --caution 0 0.2 0.5`.
 
 Each figure is a mean over inductive splits, on test nodes that the models were trained without.
 """

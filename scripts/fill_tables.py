@@ -275,7 +275,7 @@ def main(outputs: Path) -> None:
 
     for page in (
         SCRIPTS.parent / "docs" / name
-        for name in ("results/reproduction.md", "results/accuracy.md", "guides/features-and-injection.md")
+        for name in ("results/reproduction.md", "results/accuracy.md", "results/features-and-injection.md")
     ):
         page.write_text(
             re.sub(r"<!-- (\w+) -->\n.*?<!-- end -->", filled, page.read_text("utf-8"), flags=re.S), "utf-8"
