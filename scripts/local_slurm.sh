@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Run a command beside a private, single-node Slurm that listens on loopback only:
+# Run a command beside a private Slurm that listens on loopback only. LOCAL_SLURM_NODES=2 gives it two nodes.
 #
 #   scripts/local_slurm.sh pytest
 #   scripts/local_slurm.sh graphward -m experiment=talos_alpha hydra/launcher=slurm
@@ -53,26 +53,29 @@ trap stop EXIT
 trap 'exit 130' INT
 trap 'exit 143' TERM
 
-read -r controller_port node_port < <(python3 -c '
-import socket
-with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as two:
-    print(one.getsockname()[1], two.getsockname()[1])')
 host=$(hostname -s)
+nodes=("$host")
+for ((index = 2; index <= ${LOCAL_SLURM_NODES:-1}; index++)); do
+    nodes+=("$host-$index")
+done
+read -r -a ports < <(python3 -c '
+import socket, sys
+servers = [socket.create_server(("127.0.0.1", 0)) for _ in sys.argv]
+print(*(server.getsockname()[1] for server in servers))' "${nodes[@]}")
 chmod 755 "$home" # munged asks for this of the folder of its socket
 mkdir "$home/state" "$home/spool"
 cat >"$SLURM_CONF" <<END
 ClusterName=local
 SlurmctldHost=$host(127.0.0.1)
-SlurmctldPort=$controller_port
-SlurmdPort=$node_port
+SlurmctldPort=${ports[0]}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 SlurmUser=$(id -un)
 SlurmdUser=$(id -un)
 AuthInfo=socket=$home/munge.sock
 StateSaveLocation=$home/state
-SlurmdSpoolDir=$home/spool
+SlurmdSpoolDir=$home/spool/%n
 SlurmctldPidFile=$home/slurmctld.pid
-SlurmdPidFile=$home/slurmd.pid
+SlurmdPidFile=$home/slurmd-%n.pid
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
@@ -81,7 +84,9 @@ SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0
 SlurmdParameters=config_overrides
 KillWait=5
-NodeName=$host NodeAddr=127.0.0.1 CPUs=${LOCAL_SLURM_CPUS:-4} RealMemory=64000
+$(for index in "${!nodes[@]}"; do
+    echo NodeName="${nodes[index]}" NodeAddr=127.0.0.1 Port="${ports[index + 1]}" CPUs="${LOCAL_SLURM_CPUS:-4}" RealMemory=64000
+done)
 MaxArraySize=${LOCAL_SLURM_MAX_ARRAY:-1001}
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
@@ -96,8 +101,10 @@ started+=($!)
 for _ in {1..50}; do
     [[ -S $home/munge.sock ]] || sleep 0.1
 done
-for daemon in slurmctld slurmd; do
-    "$daemon" -D &>"$home/$daemon.log" &
+slurmctld -D &>"$home/slurmctld.log" &
+started+=($!)
+for node in "${nodes[@]}"; do
+    slurmd -D -N "$node" &>"$home/slurmd-$node.log" &
     started+=($!)
 done
 

@@ -10,7 +10,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from graphward.training import fitting
+from graphward.training import trainer as trainer_module
 
 DEVICE = torch.device("cpu", 1)
 
@@ -103,7 +103,7 @@ class _Generator(torch.Generator):
 @contextmanager
 def second_device():
     """Gives the set of faults, which fills while the block runs."""
-    make_trainer, make_generator = fitting.Trainer, torch.Generator
+    make_trainer, make_generator = trainer_module.Trainer, torch.Generator
 
     def trainer(**options):
         made = make_trainer(**options | {"devices": 1})
@@ -117,7 +117,7 @@ def second_device():
             return _Generator() if device == DEVICE else make_generator()
 
     with (
-        mock.patch.object(fitting, "Trainer", trainer),
+        mock.patch.object(trainer_module, "Trainer", trainer),
         mock.patch.object(torch, "Generator", Generator),
         _Inheritance(),
         _Rules() as rules,

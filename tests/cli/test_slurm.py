@@ -1,6 +1,7 @@
 """On a real Slurm. Each test starts one of its own, with the limits that it needs."""
 
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -40,6 +41,16 @@ class Slow(GCN):
             time.sleep(0.1)
         return super().train(mode)
 """
+_TELLS_ITS_NODE = """
+import os, pathlib
+from graphward.models import GCN
+
+class Where(GCN):
+    def train(self, mode=True):
+        if mode:
+            pathlib.Path("trained_on_" + os.environ["SLURMD_NODENAME"]).touch()
+        return super().train(mode)
+"""
 
 
 def on_own_slurm(folder, line, **limits):
@@ -72,3 +83,15 @@ def test_a_cell_beyond_the_jobs_memory_is_never_submitted(tmp_path):
     ended = command(tmp_path, "-m", *large, *SLURM, "hydra.launcher.mem_gb=1")
     assert ended.status == 1 and "hydra.launcher.mem_gb=1 gives a job 1.1" in ended.err
     assert not (tmp_path / "outputs/s/.submitit").exists()
+
+
+def test_one_model_trains_on_two_nodes(tmp_path):
+    (tmp_path / "mine/model").mkdir(parents=True)
+    (tmp_path / "mine/where.py").write_text(_TELLS_ITS_NODE)
+    (tmp_path / "mine/model/where.yaml").write_text("_target_: where.Where\n")
+    settings = ("model=where", "attack=none", "defense=none", "baselines=false", "+trainer.num_nodes=2")
+    run = shlex.join(map(str, command_line("--config-dir=mine", *TINY[:-1], *settings)))
+    ended = on_own_slurm(tmp_path, ["sbatch", "--nodes=2", "--wait", "--output=log", f"--wrap={run}"], nodes=2)
+    assert ended.returncode == 0, ended.stderr + (tmp_path / "log").read_text()
+    assert [record["metrics"]["test_accuracy"] > 0.6 for record in records(tmp_path).values()] == [True]
+    assert len(list(tmp_path.glob("trained_on_*"))) == 2 and not list(tmp_path.glob("graphward-ddp-*"))

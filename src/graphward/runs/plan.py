@@ -24,6 +24,7 @@ from graphward.threats import Budget, Goal, Threat
 from graphward.training.checkpoint import load_checkpoint
 from graphward.training.factory import build
 from graphward.training.recipe import Recipe
+from graphward.training.trainer import process_count
 
 _NODE_KEYS = ("bits", "radius", "controlled", "columns", "injected", "edges_each", "bounds")
 # The keys under `attack` that describe the threat or the run, and that an attack's class need not take.
@@ -138,6 +139,8 @@ def _classifier(job: Job, trainer: dict[str, Any]) -> Classifier:
     if (smoothing := config.get("smoothing")) is not None:  # the defense then meets each noisy graph
         wrapper = configured("smoothing", smoothing, job.script_folders)
         model, steps = partial(wrapper.func, **wrapper.keywords, model=model, defense=steps), []
+    # The run moves the graph to the chosen device, and training follows the graph unless it takes several.
+    placing = ("accelerator", "devices") if process_count(trainer) == 1 else ("accelerator",)
     return Classifier(
         model,
         steps,
@@ -145,8 +148,7 @@ def _classifier(job: Job, trainer: dict[str, Any]) -> Classifier:
         recipe=Recipe(**training, metric=config["metric"]),
         seed=config["seed"],
         repeats=config["repeats"],
-        # The run moves the graph to the chosen device, and training follows the graph.
-        trainer={key: value for key, value in trainer.items() if key not in ("accelerator", "devices")},
+        trainer={key: value for key, value in trainer.items() if key not in placing},
     )
 
 

@@ -16,7 +16,7 @@ from graphward.runs.sections import graph_section
 from graphward.support.errors import GraphwardError
 from graphward.support.stopwatch import Stopwatch
 from graphward.training.factory import Fit
-from graphward.training.fitting import device_of
+from graphward.training.trainer import device_of
 
 log = logging.getLogger("graphward")
 

@@ -3,7 +3,7 @@
 import copy
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch_geometric.data import Data
 from torch_geometric.utils import index_to_mask
 
@@ -14,6 +14,7 @@ from graphward.training.batches import hops_of
 from graphward.training.best_epoch import Epoch
 from graphward.training.calling import forward
 from graphward.training.module import NodeClassifier
+from graphward.training.recipe import Recipe
 from graphward.training.supervision import Supervision
 
 _BATCH_SIZE = 1024
@@ -22,48 +23,66 @@ _MOST_BATCHES, _MOST_VALIDATION_NODES = 20, 10_000
 
 
 class SampledClassifier(NodeClassifier):
-    """An epoch is a pass over the training nodes, or 20 batches. Validation always draws the same neighbours."""
+    """An epoch is a pass over the training nodes, or 20 batches. Validation always draws the same neighbours.
+
+    Several processes split each batch between them, so that their number does not change what a step means.
+    """
+
+    def __init__(self, model: nn.Module, data: Data, recipe: Recipe) -> None:
+        super().__init__(model, data, recipe)
+        if (hops := hops_of(model)) is None or hasattr(type(model), "training_loss"):
+            raise GraphwardError(
+                f"{type(model).__name__} needs the whole graph, so it trains without model.training.batch_size and on "
+                "one device. A model such as sage, gcn or gat can train in batches."
+            )
+        self.fanouts = [recipe.neighbours] * hops
+        self.batch_size = _BATCH_SIZE if recipe.batch_size == "auto" else int(recipe.batch_size or 0)
+        self.seed = int(torch.randint(2**62, ()))
 
     def on_train_start(self) -> None:
-        if (hops := hops_of(self.model)) is None or hasattr(type(self.model), "training_loss"):
-            raise GraphwardError(
-                f"{type(self.model).__name__} needs the whole graph. Set model.training.batch_size=null, or choose a "
-                "model such as sage, gcn or gat."
-            )
+        self.order = torch.Generator().manual_seed(self.seed)  # the same in every process
         data = copy.copy(self.data).to(self.device)
         val = data.val_mask.nonzero().flatten()
         data.val_mask = index_to_mask(val[self._shuffled(len(val))[:_MOST_VALIDATION_NODES]], data.num_nodes)
         self.sampler, self.supervision = NeighbourSampler(data), Supervision(data, self.recipe)
-        self.fanouts = [self.recipe.neighbours] * hops
-        self.batch_size = _BATCH_SIZE if self.recipe.batch_size == "auto" else int(self.recipe.batch_size or 0)
 
     def _shuffled(self, count: int) -> Tensor:
-        return torch.randperm(count).to(self.device)
+        return torch.randperm(count, generator=self.order).to(self.device)
 
     def training_step(self, epoch: int, _: int) -> None:
-        losses = []
-        for batch in self._shuffled(len(self.supervision.train.nodes)).split(self.batch_size)[:_MOST_BATCHES]:
-            self.batch = batch
-            losses.append(self.update(epoch))
-        self.end_epoch(sum(losses) / len(losses))
+        batches = self._shuffled(len(self.supervision.train.nodes)).split(self.batch_size)[:_MOST_BATCHES]
+        processes, total = self.trainer.world_size, torch.zeros((), device=self.device)
+        self.model.train()
+        for batch in batches:
+            own = batch[self.global_rank :: processes]
+            # DDP averages over the processes, and waits for each: one that is left no node counts another's as 0.
+            loss = self._batch_loss(own if len(own) else batch, epoch) * (len(own) * processes / len(batch))
+            self.optimizer.zero_grad()
+            self.manual_backward(loss)
+            self.optimizers().step()  # type: ignore[union-attr]
+            total += loss.detach()
+        self.end_epoch(float(self.trainer.strategy.reduce(total)) / len(batches))
 
-    def loss(self, epoch: int) -> Tensor:
+    def _batch_loss(self, batch: Tensor, epoch: int) -> Tensor:
         train = self.supervision.train
-        graph = self.sampler.around(train.nodes[self.batch], self.fanouts)
+        graph = self.sampler.around(train.nodes[batch], self.fanouts)
         logits = forward(self.model, graph)
+        self.classes = logits.shape[1]
         if self.recipe.loss is not None:
-            return self.recipe.loss(logits, _labelled(graph, train.labels[self.batch]), epoch)
-        return train.loss(logits[: len(self.batch)], self.batch)
+            return self.recipe.loss(logits, _labelled(graph, train.labels[batch]), epoch)
+        return train.loss(logits[: len(batch)], batch)
 
     @torch.no_grad()
     def end_epoch(self, train_loss: float) -> None:
         self.model.eval()
-        generator = torch.Generator().manual_seed(0)
-        logits = [
-            forward(self.model, self.sampler.around(nodes, self.fanouts, generator))[: len(nodes)]
-            for nodes in self.supervision.val.nodes.split(self.batch_size)
-        ]
-        if self.best.note(Epoch(train_loss, *self.supervision.scores(torch.cat(logits)))):
+        val, generator = self.supervision.val.nodes, torch.Generator().manual_seed(0)
+        logits = torch.zeros(len(val), self.classes, device=self.device)
+        own = torch.arange(len(val), device=self.device)[self.global_rank :: self.trainer.world_size]
+        for rows in own.split(self.batch_size) if len(own) else ():
+            graph = self.sampler.around(val[rows], self.fanouts, generator)
+            logits[rows] = forward(self.model, graph)[: len(rows)].to(logits)
+        logits = self.trainer.strategy.reduce(logits, reduce_op="sum")
+        if self.best.note(Epoch(train_loss, *self.supervision.scores(logits))):
             self.trainer.should_stop = True
 
 
