@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from graphward.graph.edges import ascending_order, pairs_from_keys
 
 warnings.filterwarnings("ignore", message="Sparse CSR tensor support is in beta")
 
 # An operand with more entries than this leaves the processor's cache. If it is wide, blocks of its columns stay there.
-_CACHED_ENTRIES, _BLOCK = 2**21, 32
+_CACHED_ENTRIES, _BLOCK = 2**22, 128
+# From this many columns on, a CPU's kernel for embeddings is up to three times as fast as its sparse product.
+_BAG_WIDTH = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,12 +128,21 @@ class SparseMatrix:
 
     def times(self, dense: Tensor) -> Tensor:
         """The product without a gradient."""
-        rereads = len(self.values) > 8 * len(dense)  # else copying the blocks costs more than it saves
-        if rereads and dense.is_cpu and dense.shape[1] > 4 * _BLOCK and dense.numel() > _CACHED_ENTRIES:
-            return torch.cat([self.times(block) for block in dense.split(_BLOCK, dim=1)], dim=1)
+        if dense.is_cpu and dense.dtype == torch.float32 and dense.shape[1] >= _BAG_WIDTH:
+            return self._summed_rows(dense)
         # `csr @ dense` fills and copies its output first, which costs as much as the product on a small graph.
         out = dense.new_empty(self.shape[0], dense.shape[1])
         return torch.addmm(out, self.csr, dense.contiguous(), beta=0, out=out)
+
+    def _summed_rows(self, dense: Tensor) -> Tensor:
+        if len(dense) != self.shape[1]:
+            raise RuntimeError(f"Cannot multiply matrices of shapes {self.shape} and {tuple(dense.shape)}.")
+        rereads = len(self.values) > 8 * len(dense)  # else copying the blocks costs more than it saves
+        if rereads and dense.shape[1] > 2 * _BLOCK and dense.numel() > _CACHED_ENTRIES:
+            return torch.cat([self._summed_rows(block) for block in dense.split(_BLOCK, dim=1)], dim=1)
+        (pointers, columns), weights = self.pattern.compressed, self.values.detach().contiguous()
+        rows = dense.detach().contiguous()
+        return embedding_bag(columns, rows, pointers, mode="sum", per_sample_weights=weights, include_last_offset=True)
 
 
 class _Product(torch.autograd.Function):

@@ -4,12 +4,11 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import torch
-from scipy.sparse import csr_array
 from scipy.sparse.linalg import eigsh
 from torch import Tensor
 
 from graphward.graph.sparse import SparseMatrix
+from graphward.graph.undirected import to_scipy
 
 _TOLERANCE = 1e-4
 
@@ -18,8 +17,7 @@ def spectral_radius(matrix: SparseMatrix) -> float:
     """The largest eigenvalue of a symmetric, non-negative matrix, by Lanczos iteration."""
     if len(matrix.values) == 0:
         return 0.0
-    pointers, columns = (part.cpu().numpy() for part in matrix.pattern.compressed)
-    operator = csr_array((matrix.values.double().cpu().numpy(), columns, pointers), shape=matrix.shape)
+    operator = to_scipy(matrix).astype(np.float64)
     start = np.random.default_rng(0).uniform(0.5, 1, matrix.shape[0])
     return float(eigsh(operator, k=1, which="LA", v0=start, tol=1e-7, return_eigenvectors=False)[0])
 
@@ -32,17 +30,18 @@ class Walks:
     """
 
     def __init__(self, adjacency: SparseMatrix, alphas: Sequence[float]) -> None:
-        self.adjacency = adjacency
         self.radius = spectral_radius(adjacency) or 1.0
+        self._step = adjacency.with_values(adjacency.values * (2 / self.radius))
         self.series = [_chebyshev_coefficients(alpha) for alpha in alphas]
 
     def __call__(self, block: Tensor) -> list[Tensor]:
-        """M @ block for each α. Overwrites `block`."""
+        """M @ block for each α."""
         sums = [block * series[0] for series in self.series]
-        term, before = block, torch.zeros_like(block)
+        term, before = block, None
         for k in range(1, max(map(len, self.series))):
-            scale = min(k, 2) / self.radius
-            term, before = torch.addmm(before, self.adjacency.csr, term, beta=-1, alpha=scale, out=before), term
+            # T_1 = Â T_0, and then T_k = 2 Â T_(k-1) - T_(k-2), with Â = A / ρ.
+            doubled = self._step.times(term)
+            term, before = doubled.div_(2) if before is None else doubled.sub_(before), term
             for total, series in zip(sums, self.series, strict=True):
                 if k < len(series):
                     total.add_(term, alpha=series[k])

@@ -16,9 +16,10 @@ from graphward.models.side_by_side import can_widen, widened
 from graphward.support.progress import progress
 from graphward.training.best_epoch import BestEpoch, Epoch
 from graphward.training.factory import Fit, ModelFactory, build
-from graphward.training.fitting import fit, lightning_trainer
+from graphward.training.fitting import fit
 from graphward.training.module import NodeClassifier
 from graphward.training.recipe import Recipe
+from graphward.training.trainer import lightning_trainer
 
 # The most hidden values of a wide model. Beyond that its columns leave the processor's cache, and nothing is gained.
 _MOST_VALUES = 2**22
