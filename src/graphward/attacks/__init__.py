@@ -1,4 +1,8 @@
-"""Attacks map a graph and a budget to a `Perturbation`."""
+"""Attacks look for the change to a graph that harms a classifier most, and return it as a `Perturbation`.
+
+Give one to `graphward.evaluate`, which runs it and scores the classifier. An attack that needs no classifier can also
+be called on a graph directly.
+"""
 
 from graphward.attacks.adversary import Adversary
 from graphward.attacks.base import Attack, Attacker, GreedyAttack

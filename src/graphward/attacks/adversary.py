@@ -20,18 +20,29 @@ from graphward.threats import Budget, Goal, Threat
 
 @dataclass(frozen=True)
 class Adversary:
-    """Give it to `Recipe(adversary=...)`. In the config it is `model.training.adversary`.
+    """Makes an attack the opponent in adversarial training. Give it to `Recipe(adversary=...)`.
+
+    In the config it is `model.training.adversary`. Paper: Gosch et al., NeurIPS 2023.
 
     Args:
-        attack: Any global attack. It runs against the current weights, with a new seed each time. Its
-            `block_size`, if it has one, is raised to four times the budget on a graph that needs it.
-        constraint: What it may change. Its `test_edges` are those of the nodes under attack.
-        self_training: A model that was trained without the adversary labels the unlabelled nodes, which then count
+        attack: Any global attack; by default a short `GRBCD`. It runs against the current weights, with a new seed each
+            time. Its `block_size`, if it has one, is raised to at least four times the budget.
+        constraint: What the attack may change. By default it flips half as many pairs as the attacked nodes have edges.
+            Here `rate_of="test_edges"` means the edges of those nodes.
+        self_training: Whether a model trained without the adversary first labels the unlabelled nodes, which then count
             as training nodes.
-        loss: That training lowers: `cross_entropy`, `tanh_margin`, or another of the attacks' losses.
-        warmup: The first epochs, which see the clean graph.
-        attack_every: Epochs between two attacks on the training nodes.
-        validate_every: Epochs between two attacks on the validation nodes.
+        loss: The loss that training lowers: `cross_entropy`, `tanh_margin`, or another of the attacks' losses.
+        warmup: The number of first epochs that train on the clean graph.
+        attack_every: The number of epochs between two attacks on the training nodes.
+        validate_every: The number of epochs between two attacks on the validation nodes.
+
+    Example:
+        >>> from graphward.attacks import GRBCD, Adversary
+        >>> from graphward.models import GCN
+        >>> from graphward.training import Recipe
+        >>> adversary = Adversary(GRBCD(epochs=2, block_size=1000), graphward.Budget(rate=0.1), warmup=2)
+        >>> graphward.Classifier(GCN, recipe=Recipe(epochs=5, adversary=adversary)).fit(data).is_fitted
+        True
     """
 
     attack: Attacker = field(default_factory=lambda: GRBCD(epochs=4, block_size=30_000))

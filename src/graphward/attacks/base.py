@@ -47,13 +47,21 @@ class Trial:
 
 @dataclass(frozen=True)
 class Problem:
-    """What a search is given. Test labels are hidden in both graphs, unless the attack declares that it reads them."""
+    """What an attack's search is given. Test labels are hidden, unless the attack declares `reads_test_labels`.
 
-    view: Data  # undirected, unweighted, without loops
-    graph: Data  # as it is
-    victim: Classifier | None = None  # if the attacker knows it
+    Args:
+        view: The graph made undirected and unweighted, and without loops.
+        graph: The graph as it is.
+        victim: The classifier under attack if the threat is adaptive, and else None.
+        goal: What the attacker wants.
+        limits: For each node, the most flips that it may take part in. None sets no limit.
+    """
+
+    view: Data
+    graph: Data
+    victim: Classifier | None = None
     goal: Goal = field(default_factory=Goal)
-    limits: Tensor | None = None  # the most flips at each node
+    limits: Tensor | None = None
 
 
 class Member(NamedTuple):
@@ -67,7 +75,16 @@ class Member(NamedTuple):
 
 @dataclass(kw_only=True)
 class Attacker(ABC):
-    """What global and targeted attacks share."""
+    """The base of all attacks. Every argument of an attack is given by keyword.
+
+    Args:
+        seed: The seed of the attack's random choices, and of any surrogate model that it trains.
+
+    Example:
+        >>> from graphward.attacks import Random
+        >>> Random(seed=1)(data, budget=5).flips.equal(Random(seed=1)(data, budget=5).flips)
+        True
+    """
 
     threat: ClassVar[str] = "poisoning"  # the stage that it is usually run at
     cacheable: ClassVar[bool] = True
@@ -135,17 +152,36 @@ class Attacker(ABC):
 
 @dataclass(kw_only=True)
 class Attack(Attacker, ABC):
-    """A global attack. Subclass it as a dataclass, and write `search`."""
+    """The base of the global attacks, which flip node pairs to lower the score on all test nodes.
+
+    To flip a pair is to insert its edge if the graph lacks it, and else to delete it. To add an attack, subclass this
+    as a dataclass and write `search`.
+
+    Example:
+        >>> from graphward.attacks import Attack
+        >>> class DeleteFirstEdges(Attack):
+        ...     def search(self, data, budget):
+        ...         return data.edge_index[:, data.edge_index[0] < data.edge_index[1]][:, :budget]
+        >>> len(DeleteFirstEdges()(data, budget=10))
+        10
+    """
 
     # Whether the flips for a budget are the first of those for a larger one.
     has_prefixes: ClassVar[bool] = False
 
     @abstractmethod
     def search(self, data: Data, budget: int) -> Tensor:
-        """At most `budget` flips, 2 x k."""
+        """Return at most `budget` flips as a 2 x k tensor. `data` is undirected, and its test labels are hidden."""
 
     def solve(self, problem: Problem, budget: int, stored: Tensor | None, store: Entry) -> Tensor:
-        """Override this in place of `search` to use the victim, the goal or the limits at each node."""
+        """Override this as well as `search` to use the classifier, the goal or the limits at each node.
+
+        Args:
+            problem: The graph, and all else that the attacker knows.
+            budget: The number of flips allowed.
+            stored: Cached flips for a smaller budget, from which the search may continue.
+            store: The cache entry, to which a long search may write its progress.
+        """
         return Perturbation.of(problem.view, self.search(problem.view, budget), budget).flips
 
     def is_directed_on(self, data: Data) -> bool:
@@ -178,6 +214,7 @@ class Attack(Attacker, ABC):
         return budget
 
     def __call__(self, data: Data, budget: int) -> Perturbation:
+        """Attack `data` with at most `budget` flips, without knowing the classifier."""
         return self.run(None, data, self.complete(Threat(constraint=Budget(flips=budget))))[0].perturbation
 
     def run(self, classifier: Classifier | None, data: Data, threat: Threat, cache: Cache = NO_CACHE) -> list[Trial]:
@@ -201,13 +238,26 @@ class Attack(Attacker, ABC):
 
 @dataclass(kw_only=True)
 class GreedyAttack(Attack):
-    """An attack whose flips do not depend on the budget. Write `rounds`; one stored run then serves every rate."""
+    """The base of the global attacks that choose their flips one round after another, whatever the budget.
+
+    To add one, subclass this as a dataclass and write `rounds`. One cached run then serves every smaller budget, and a
+    larger budget continues it.
+
+    Example:
+        >>> from graphward.attacks import GreedyAttack
+        >>> class DeleteFirstEdges(GreedyAttack):
+        ...     def rounds(self, data, flips):
+        ...         edges = data.edge_index[:, data.edge_index[0] < data.edge_index[1]]
+        ...         return (edges[:, : count + 1] for count in range(flips.shape[1], edges.shape[1]))
+        >>> len(DeleteFirstEdges()(data, budget=10))
+        10
+    """
 
     has_prefixes: ClassVar[bool] = True
 
     @abstractmethod
     def rounds(self, data: Data, flips: Tensor) -> Iterator[Tensor]:
-        """Go on from `flips`, and yield all flips so far after each round."""
+        """Continue from the 2 x k tensor `flips`. After each round, yield all flips made so far."""
 
     def rounds_on(self, problem: Problem, flips: Tensor) -> Iterator[Tensor]:
         """Override this too, to use the victim or the limits at each node."""

@@ -20,7 +20,20 @@ _METHODS = ("Metattack", "MetaApprox", "PGDAttack", "MinMax", "DICE", "Random")
 
 @dataclass(kw_only=True)
 class DeepRobustAttack(Attack):
-    """`method` is DeepRobust's class; `options` go to its constructor, and `attack_options` to its `attack`."""
+    """Runs one of DeepRobust's own global attacks, for comparison. It needs the `deeprobust` extra.
+
+    The gradient attacks among them hold several n x n matrices, so they suit small graphs only.
+
+    Args:
+        method: The name of DeepRobust's class: `Metattack`, `MetaApprox`, `PGDAttack`, `MinMax`, `DICE` or `Random`.
+        options: Further arguments for that class.
+        attack_options: Further arguments for its method `attack`.
+
+    Example:
+        >>> from graphward.attacks import DeepRobustAttack
+        >>> len(DeepRobustAttack(method="Random", attack_options={"type": "add"})(data, budget=10))
+        10
+    """
 
     method: str
     options: dict[str, Any] = field(default_factory=dict)

@@ -15,7 +15,20 @@ from graphward.support.errors import GraphwardError, check_number
 
 @dataclass(kw_only=True)
 class DICE(Attack):
-    """Each flip is an insertion with probability `insert_share`. What one kind cannot spend goes to the other."""
+    """Deletes random edges inside classes, and inserts random edges between classes.
+
+    It reads the labels of all nodes, test nodes included. Paper: Waniek et al., 2018.
+
+    Args:
+        insert_share: The probability that a flip is an insertion. If one kind of flip runs out, the rest of the budget
+            goes to the other.
+
+    Example:
+        >>> from graphward.attacks import DICE
+        >>> attacked = DICE(insert_share=1.0)(data, budget=25).apply(data)
+        >>> attacked.num_edges - data.num_edges  # each edge is stored in both directions
+        50
+    """
 
     insert_share: float = 0.5
 

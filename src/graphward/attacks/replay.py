@@ -24,6 +24,14 @@ PUBLISHED_RATES = (0.05, 0.1, 0.15, 0.2, 0.25)
 
 @dataclass(kw_only=True)
 class NoAttack(Attack):
+    """Leaves the graph as it is, whatever the budget. Use it to measure clean accuracy.
+
+    Example:
+        >>> from graphward.attacks import NoAttack
+        >>> len(NoAttack()(data, budget=25))
+        0
+    """
+
     cacheable: ClassVar[bool] = False
 
     def budget(self, data: Data, rate: float | None) -> int:
@@ -44,7 +52,20 @@ class NoAttack(Attack):
 
 @dataclass(kw_only=True)
 class Published(Attack):
-    """The Metattack graphs that Jin et al. (KDD 2020) published with Pro-GNN."""
+    """Replays the Metattack graphs that were published with Pro-GNN, on which many papers compare defenses.
+
+    They exist for Cora, Citeseer, Polblogs and Pubmed on Pro-GNN's split, at rates of 5, 10, 15, 20 and 25%. Paper: Jin
+    et al., KDD 2020.
+
+    Args:
+        root: The data folder, to which the files are downloaded. None means the usual one; see `graphward.load`.
+
+    Example:
+        >>> from graphward.attacks import Published
+        >>> cora, attack = graphward.load("cora"), Published()
+        >>> len(attack(cora, budget=attack.budget(cora, rate=0.05)))
+        253
+    """
 
     cacheable: ClassVar[bool] = False
 
@@ -77,10 +98,19 @@ _ON_OFFER = f"Its rates are 0, {', '.join(map(str, PUBLISHED_RATES))}; attack=me
 
 @dataclass(kw_only=True)
 class FromFile(Attack):
-    """A saved perturbation, or an attacked graph as `.npz`, `.pt` or `.npy`. All of it is applied.
+    """Replays an attack from a file, such as one that another tool made.
 
-    A file that exceeds the budget, if there is one, is refused.
-    If the threat's goal has targets, they are all judged on this one graph.
+    The whole file is applied. If the threat has a budget, a file that exceeds it is refused. If the goal lists targets,
+    they are all scored on this one graph.
+
+    Args:
+        path: A saved `Perturbation`, or a whole attacked graph as `.npz`, `.pt` or `.npy`.
+
+    Example:
+        >>> from graphward.attacks import DICE, FromFile
+        >>> DICE()(data, budget=25).save("flips.npz")
+        >>> len(FromFile(path="flips.npz")(data, budget=25))
+        25
     """
 
     cacheable: ClassVar[bool] = False

@@ -22,12 +22,22 @@ VERSION = 1
 
 @dataclass(kw_only=True)
 class Suite(Siege):
-    """`siege`, and gradient attacks beside it. `evaluate` runs them all and scores each on the real classifier.
+    """Runs `Siege` and several gradient attacks, and keeps the worst case. `graphward.audit` runs it for you.
+
+    The attacks are chosen to suit the threat, and each is scored on the real classifier. The suite is Graphward's own,
+    after the example of AutoAttack for images. It also takes the arguments of `Siege`.
 
     Args:
-        version: Of the list of members. Results are comparable within one version.
-        epochs: Of each gradient member.
-        block_size: Of each gradient member.
+        version: The version of the list of attacks. Results are comparable only within one version.
+        epochs: The number of steps of PR-BCD and of `InjectionPGD`. The other gradient attacks on edges, on features
+            and by injection take half as many.
+        block_size: The block size of PR-BCD and GR-BCD; see `BlockAttack`.
+
+    Example:
+        >>> from graphward.attacks import Suite
+        >>> found = graphward.evaluate(classifier, data, Suite(effort=1, epochs=5, block_size=1000), rate=0.02)
+        >>> [member.name for member in found.members]
+        ['siege', 'transferred prbcd', 'prbcd probability_margin', ...]
     """
 
     version: int = VERSION

@@ -1,4 +1,4 @@
-"""A fitted, defended model as one object."""
+"""A classifier joins a defense and a model into one object that you can fit, query, save and attack."""
 
 from graphward.classifiers.classifier import Classifier
 from graphward.classifiers.oracle import Oracle

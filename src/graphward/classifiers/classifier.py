@@ -33,18 +33,29 @@ DEFAULT_TOLERANCE = 0.01
 
 
 class Classifier:
-    """A defense and a model. `fit` learns all that `predict` needs, so that `predict` takes a graph and nothing else.
+    """A model together with its defense. `fit` trains it on one graph, and `predict` then runs on any graph.
 
     Args:
-        model: A class or function that builds a torch module from `in_channels` and `out_channels`.
-        defense: A purifier, a patch, a PyG transform, or a list of them. A patch cuts first, wherever it stands.
-        tolerance: The validation score that `auto` settings may spend on protection; 0.01 is about a point of accuracy.
+        model: A class or function that builds a torch module from `in_channels` and `out_channels`. For a module that
+            is already trained, use `Classifier.trained`.
+        defense: A purifier, a patch, a PyG transform, or a list of them. A patch is applied first, wherever it stands
+            in the list.
+        tolerance: How much validation score the defense's `auto` settings may give up for protection. 0.01 is about one
+            point of accuracy.
         metric: What training, early stopping, `auto` settings and attacks aim at: `accuracy`, `balanced_accuracy`,
-            `macro_f1`, `auroc`, `average_precision`, or `auto`, which is accuracy unless the classes are imbalanced.
-        recipe: How the model is trained.
-        seed: Of the first training.
-        repeats: How many models are trained, from `seed` upward. `predict` gives the mean of their logits.
-        trainer: Arguments of Lightning's `Trainer`.
+            `macro_f1`, `auroc` or `average_precision`. `auto` is accuracy unless the classes are imbalanced.
+        recipe: How the model is trained. None means `Recipe()`.
+        seed: The seed of the first model's training.
+        repeats: How many models are trained, with seeds from `seed` upward. `predict` gives the mean of their logits.
+        trainer: A dict of further arguments for Lightning's `Trainer`.
+
+    Example:
+        >>> from graphward.defenses import Jaccard
+        >>> from graphward.models import GCN
+        >>> from graphward.training import Recipe
+        >>> defended = graphward.Classifier(GCN, Jaccard(threshold=0.1), recipe=Recipe(epochs=5)).fit(data)
+        >>> defended.predict(data).shape
+        torch.Size([200, 3])
     """
 
     def __init__(
@@ -88,9 +99,16 @@ class Classifier:
         tolerance: float = DEFAULT_TOLERANCE,
         metric: str = "auto",
     ) -> Self:
-        """A torch module, or any function from a `Data` to logits. It is never retrained or changed.
+        """Wrap a model that is already trained. It is never retrained or changed.
 
-        A module is copied. With a `defense`, call `fit`, which then fits the defense alone.
+        Args:
+            model: A torch module, which is copied, or any function from a `Data` to logits.
+            defense: A defense to put in front of it. Then call `fit`, which fits the defense alone.
+            tolerance, metric: As for `Classifier`.
+
+        Example:
+            >>> graphward.Classifier.trained(lambda graph: graph.x[:, :3]).predict(data).shape
+            torch.Size([200, 3])
         """
         return cls(None, defense, tolerance=tolerance, metric=metric).with_model(model)
 
@@ -106,11 +124,12 @@ class Classifier:
 
     @property
     def is_fitted(self) -> bool:
+        """Whether it is ready to predict."""
         return self.purifier is not None
 
     @property
     def models(self) -> list[nn.Module]:
-        """One for each repeat."""
+        """The trained torch modules, one for each repeat."""
         return [each.model for each in self.fits]
 
     @property
@@ -132,11 +151,12 @@ class Classifier:
                 check(hide_test_labels(data))
 
     def fit(self, data: Data, *, without: Tensor | None = None, cache: Cache = NO_CACHE) -> Self:
-        """Choose the defense's settings, purify the graph and train on it. Test labels are never read.
+        """Choose the defense's settings, purify the graph, train on it, and return this classifier.
 
         Args:
+            data: A graph with labels, `train_mask` and `val_mask`. Its test labels are never read.
             without: A mask of nodes that stay out of training with their edges, as if they arrived later.
-            cache: Where scores and trained weights are kept for other runs.
+            cache: Where scores and trained weights are kept for other runs. By default they are not kept.
         """
         if self.make_model is None and not self.is_frozen:
             raise GraphwardError("This classifier has no model to train. Give it one, or use Classifier.trained.")
@@ -201,7 +221,13 @@ class Classifier:
         return with_known_labels(graph, self.known_labels) if self.known_labels else graph
 
     def predict(self, graph: Data, nodes: Tensor | None = None) -> Tensor:
-        """The logits of all nodes, or of `nodes`. Equal graphs give equal answers; labels and masks are not read."""
+        """Defend the graph and return the logits, with a row for each node and a column for each class.
+
+        Args:
+            graph: A `Data` with `x` and `edge_index`. It may have new nodes. Its labels and masks are not read, and
+                equal graphs give equal answers.
+            nodes: The nodes to classify, as numbers or as a mask. None means all.
+        """
         with fixed_inputs():
             return Oracle(self, graph).logits(nodes).mean(0)
 
@@ -219,10 +245,14 @@ class Classifier:
         return None
 
     def certify(self, graph: Data, nodes: Tensor | None = None) -> Tensor:
-        """For all nodes, or `nodes`: no fewer edge flips can change the predicted class. Infinite where none can.
+        """Return for each node a number of edge flips, such that no fewer can change its predicted class.
 
-        A model declares this by a method `certify(x, edge_index)`, with or without `edge_weight`. With repeats, the
-        smallest of their bounds holds where they agree on the class, and nothing is proved where they do not.
+        It is infinite where no flips can. The model must have a method `certify(x, edge_index)`, as `Ballot`,
+        `Distilled` and `Smoothed` do. With several repeats, a node gets the smallest of their bounds, or 1 if they
+        disagree on its class.
+
+        Args:
+            graph, nodes: As for `predict`.
         """
         with fixed_inputs():
             oracle = Oracle(self, graph)
@@ -241,17 +271,25 @@ class Classifier:
         )
 
     def save(self, folder: PathLike) -> None:
-        """Write `classifier.npz` in this folder: settings, weights, class names and feature names, without pickles."""
+        """Write the settings, weights, class names and feature names to `classifier.npz` in `folder`.
+
+        Example:
+            >>> classifier.save("my-model")
+            >>> graphward.Classifier.load("my-model").predict(data).equal(classifier.predict(data))
+            True
+        """
         saving.save(self, folder)
 
     @classmethod
     def load(
         cls, path: PathLike, model: nn.Module | ModelFactory | None = None, trusted: Sequence[Any] = ()
     ) -> "Classifier":
-        """Read what `save` wrote. The file never causes an import, so import your own classes first.
+        """Read what `save` wrote. The file holds no code and causes no import, so import your own classes first.
 
         Args:
-            model: Takes the weights, where the saved model came from a function or from `Classifier.trained`.
+            path: The folder, or the `classifier.npz` in it.
+            model: A module or factory that takes the saved weights. It is needed if the saved model came from a lambda
+                or from `Classifier.trained`.
             trusted: Functions of your own that build the model or serve as a defense.
         """
         return saving.load(cls, path, model, trusted)

@@ -33,11 +33,22 @@ def weights_for(model: nn.Module, graph: Data) -> dict[str, Tensor]:
 
 
 class Oracle:
-    """For each node the patch cuts first, then the purifier runs on what is left, and then the models.
+    """Answers what a fitted classifier would predict on one graph after any flips. Attacks use it to ask often.
+
+    For each node it applies the patch, then the purifier, and then the models.
 
     Args:
+        classifier: A fitted classifier.
+        graph: The graph without the flips.
         purified: What the purifier makes of `graph`, if that is known already.
-        seed: Of a model that draws random numbers even in evaluation mode, so that its answers repeat.
+        cache: Where the purifier's scores are kept for other runs. By default they are not kept.
+        seed: The seed for a model that draws random numbers even in evaluation mode, so that its answers repeat.
+
+    Example:
+        >>> import torch
+        >>> from graphward.classifiers import Oracle
+        >>> Oracle(classifier, data).logits(nodes=torch.tensor([3]), flips=torch.tensor([[3], [7]])).shape
+        torch.Size([1, 1, 3])
     """
 
     def __init__(
@@ -77,7 +88,13 @@ class Oracle:
         return hops if agree else None
 
     def logits(self, nodes: Tensor | None = None, flips: Tensor = NO_FLIPS, directed: bool = False) -> Tensor:
-        """Repeats x nodes x classes, on the graph with `flips` made."""
+        """Return the logits after the flips, in the shape repeats x nodes x classes.
+
+        Args:
+            nodes: The nodes to classify. None means all.
+            flips: The node pairs to flip, as a 2 x k tensor.
+            directed: Whether each flip is one directed edge, and not a pair.
+        """
         everyone = torch.arange(self.graph.num_nodes, device=self.graph.edge_index.device)
         wanted = everyone if nodes is None else everyone[nodes]
         with fixed_inputs(), seeded(self.seed), torch.no_grad():

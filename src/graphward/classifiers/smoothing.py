@@ -28,19 +28,31 @@ _MOST_INSERTED = 5_000_000
 
 
 class Smoothed(nn.Module):
-    """Its logits are the logarithms of the vote shares. In training it is the model on one noisy graph.
+    """Randomised smoothing: predicts by a model's majority vote over noisy copies of the graph, with a certificate.
 
-    The graph is read as undirected and unweighted.
+    Its logits are the logarithms of the shares of the votes. In training it is the model on one noisy graph. It reads
+    the graph as undirected and unweighted. Paper: Bojchevski et al., ICML 2020.
 
     Args:
-        model: A factory, which is then trained under noise; or a trained module or a fitted `Classifier`.
-        defense: Purifiers without `auto` settings, which run on each noisy graph before the model.
-        insert, delete: The chances that the noise inserts each absent edge, and deletes each present one.
-        samples: The noisy graphs that vote on a prediction.
-        certify_samples: Further ones, on which a certificate is estimated.
-        confidence: With which each node's certificate holds.
-        bound: `multi_class` sets a node's class against its best rival, and `two_class` against all others together.
-        seed: Of the noise, so that equal graphs give equal answers.
+        in_channels, out_channels: The numbers of features and classes. `Classifier` fills them in, and a trained
+            `model` does not need them.
+        model: A model's class or factory, which is then trained under noise. It may also be a trained module or a
+            fitted `Classifier`.
+        defense: Purifiers that run on each noisy graph before the model. They cannot have `auto` settings.
+        insert: The probability that the noise inserts each absent edge.
+        delete: The probability that the noise deletes each present edge.
+        samples: The number of noisy graphs that vote on a prediction.
+        certify_samples: The number of further noisy graphs from which a certificate is estimated.
+        confidence: The probability with which each node's certificate holds.
+        bound: `multi_class` compares a node's class with the best other class, and `two_class` with all other classes
+            together.
+        seed: The seed of the noise, so that equal graphs give equal answers.
+
+    Example:
+        >>> from graphward.classifiers import Smoothed
+        >>> smoothed = Smoothed(model=classifier.models[0], samples=10, certify_samples=20)
+        >>> graphward.Classifier.trained(smoothed).certify(data).shape
+        torch.Size([200])
     """
 
     hops = None
@@ -119,7 +131,7 @@ class Smoothed(nn.Module):
         return self._votes(x, edge_index, _VALIDATION_SAMPLES, _VALIDATING)[1].clamp(min=1e-20).log()
 
     def certificate(self, x: Tensor, edge_index: Tensor) -> SmoothingCertificate:
-        """Tells for any count of insertions and deletions which nodes keep their class."""
+        """Draw the votes on the graph of `x` and `edge_index`, and return what they prove."""
         with evaluating(self):
             predicted = self(x, edge_index).argmax(1)
             votes, _ = self._votes(x, edge_index, self.certify_samples, _CERTIFYING)

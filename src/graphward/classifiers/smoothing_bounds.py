@@ -14,13 +14,21 @@ from graphward.support.errors import check_count
 
 @dataclass(frozen=True, eq=False)
 class SmoothingCertificate:
-    """For each node, the changes that its smoothed class survives. Each node's claim holds with `confidence`.
+    """Tells how many inserted and deleted edges each node's prediction survives. `Smoothed.certificate` makes one.
+
+    Paper: Bojchevski et al., ICML 2020.
 
     Args:
         predicted: Each node's class, chosen before the votes were drawn.
-        votes: Nodes x classes, counted on noisy graphs.
-        insert, delete: The chances with which the noise inserted each absent edge and deleted each present one.
-        bound: `two_class` sets the class against all others together, and `multi_class` against the best other.
+        votes: The votes on the noisy graphs, with a row for each node and a column for each class.
+        insert, delete, confidence, bound: As for `Smoothed`.
+
+    Example:
+        >>> import torch
+        >>> from graphward.classifiers import SmoothingCertificate
+        >>> votes = torch.tensor([[1000, 0], [510, 490]])
+        >>> SmoothingCertificate(votes.argmax(1), votes, 0.001, 0.4, confidence=0.95).holds(insertions=0, deletions=1)
+        tensor([ True, False])
     """
 
     predicted: Tensor
@@ -31,7 +39,7 @@ class SmoothingCertificate:
     bound: str = "multi_class"
 
     def holds(self, insertions: int, deletions: int) -> Tensor:
-        """For each node, whether its class survives any that many insertions and deletions, or fewer."""
+        """For each node, whether its class survives any attack with at most these `insertions` and `deletions`."""
         regions = (check_count("insertions", insertions), check_count("deletions", deletions))
         clean, attacked = _cumulative_masses(*regions, self.insert, self.delete)
         own, not_rival = (np.interp(each, clean, attacked) for each in self._least_shares)

@@ -1,4 +1,4 @@
-"""Named graphs, users' files, the generator and splits, all as PyG `Data` in one canonical form."""
+"""Loading benchmark graphs, generated graphs and your own files, each as a PyG `Data` with a split."""
 
 from graphward.datasets.loading import load
 

@@ -1,4 +1,9 @@
-"""Purifiers are PyG transforms from a graph to a cleaner one. Patches cut one node at a time off from a few others."""
+"""Defenses change the graph before a model sees it. Give one to `graphward.Classifier`.
+
+A purifier turns a graph into a cleaner one, and can be called like any PyG transform. A patch cuts the node that is
+being classified off from a few suspect nodes. A setting of `auto` is chosen on the validation nodes, and never by a
+test label.
+"""
 
 from graphward.defenses.base import Chain, Defense, NoDefense, Purified, Purifier, TransformDefense
 from graphward.defenses.deeprobust import DeepRobustJaccard, DeepRobustSVD

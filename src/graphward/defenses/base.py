@@ -27,14 +27,39 @@ from graphward.support.errors import GraphwardError, check_number
 
 @dataclass(frozen=True)
 class Purified:
+    """What `Purifier.purify` returns.
+
+    Args:
+        data: The cleaned graph.
+        settings: The settings that were used, with the values that `auto` chose.
+        scores: A score for each undirected edge of the input, where low is suspect. None if the defense has no scores.
+        fitted: A purifier that repeats this cleaning on any graph, and needs no labels.
+
+    Example:
+        >>> from graphward.defenses import Jaccard
+        >>> purified = Jaccard(threshold=0.1).purify(data)
+        >>> purified.settings["threshold"], purified.scores.shape
+        (0.1, torch.Size([500]))
+    """
+
     data: Data
-    settings: dict[str, Any]  # with whatever `auto` chose
-    scores: Tensor | None  # for each pair of the input, low if suspect
-    fitted: "Purifier"  # repeats this cleaning on any graph, without labels
+    settings: dict[str, Any]
+    scores: Tensor | None
+    fitted: "Purifier"
 
 
 class Purifier(BaseTransform):
-    """A PyG transform that purifies a graph, and can tell what it chose."""
+    """The base of the defenses that turn a graph into a cleaner one. It is a PyG transform.
+
+    Calling it returns the cleaned graph. `purify` also tells which settings it chose. To add a purifier, subclass
+    `EdgeFilter` or `Defense`.
+
+    Example:
+        >>> from graphward.defenses import Jaccard
+        >>> purifier = Jaccard(threshold=0.1)
+        >>> purifier(data).num_edges < data.num_edges
+        True
+    """
 
     @abstractmethod
     def purify(
@@ -49,9 +74,12 @@ class Purifier(BaseTransform):
         """Choose the `auto` settings on the validation nodes, and clean the graph with them.
 
         Args:
-            tolerance: The validation score that it may spend on protection. At 0 it cleans only for a gain.
-            metric: Unless it is accuracy, all classes count alike in the choice.
-            models: Trained models that will read the result. Without them, the choice suits one yet to be trained.
+            data: The graph. It needs a split only if a setting is `auto`.
+            tolerance: How much validation score the choice may give up for protection. At 0 it cleans only if that
+                improves the score.
+            metric: The metric that the choice serves. Unless it is accuracy, all classes count equally.
+            models: Trained models that will read the result. Without them, the choice suits a model yet to be trained.
+            cache: Where expensive scores are kept for other runs. By default they are not kept.
         """
 
     @abstractmethod
@@ -71,14 +99,25 @@ class Purifier(BaseTransform):
 
 
 class Defense(Purifier):
-    """A single method. Subclass it as a dataclass, and write `candidates`."""
+    """The base of a single purifying method. To add one, subclass this as a dataclass and write `candidates`.
+
+    If there are several candidates, the base class chooses among them on the validation nodes.
+
+    Example:
+        >>> from graphward.defenses import Candidate, Defense
+        >>> class FirstHalfOnly(Defense):
+        ...     def candidates(self, data, cache):
+        ...         return [Candidate(lambda: data.edge_subgraph((data.edge_index < 100).all(0)))]
+        >>> int(FirstHalfOnly()(data).edge_index.max()) < 100
+        True
+    """
 
     sets_weights: ClassVar[bool] = False  # its result means nothing to a model that ignores edge weights
     choice_: int | None = None  # once fitted, the place of the chosen candidate
 
     @abstractmethod
     def candidates(self, data: Data, cache: Cache) -> Sequence[Candidate]:
-        """One candidate if every setting is given, else one for each that `auto` may take. Test labels are hidden."""
+        """Return a `Candidate` for each choice that `auto` may make, or just one. `data` has no test labels."""
 
     def auto_settings(self) -> list[str]:
         """The names of the settings that need validation nodes."""
@@ -153,6 +192,14 @@ class Defense(Purifier):
 
 @dataclass
 class NoDefense(Defense):
+    """Leaves the graph as it is. It is what `Classifier(defense=None)` uses.
+
+    Example:
+        >>> from graphward.defenses import NoDefense
+        >>> NoDefense()(data).num_edges == data.num_edges
+        True
+    """
+
     def candidates(self, data: Data, cache: Cache) -> list[Candidate]:
         return [Candidate(lambda: data)]
 
@@ -164,7 +211,17 @@ def _(defense: NoDefense, clean: Data) -> StandIn:
 
 @dataclass
 class TransformDefense(Defense):
-    """Any function from `Data` to `Data`, such as one of PyG's transforms."""
+    """Makes a purifier of any function from a `Data` to a `Data`. `Classifier` does this for you.
+
+    Args:
+        transform: The function, such as one of PyG's transforms. It gets a copy of the graph, and must keep all nodes.
+
+    Example:
+        >>> from torch_geometric.transforms import AddSelfLoops
+        >>> from graphward.defenses import TransformDefense
+        >>> TransformDefense(AddSelfLoops())(data).num_edges - data.num_edges
+        200
+    """
 
     transform: Callable[[Data], Data]
 
@@ -177,7 +234,19 @@ class TransformDefense(Defense):
 
 @dataclass
 class Chain(Purifier):
-    """One defense and then another, each choosing its settings on the graph that it is given."""
+    """Applies one purifier and then another. `Classifier` makes a chain of any list of defenses.
+
+    Each chooses its settings on the graph that it is given, and the steps share the tolerance equally.
+
+    Args:
+        first: The purifier that runs first.
+        then: The purifier that runs on its result.
+
+    Example:
+        >>> from graphward.defenses import GDC, Chain, Jaccard
+        >>> Chain(Jaccard(threshold=0.1), GDC(alpha=0.15, k=8)).purify(data).settings["then"]["k"]
+        8
+    """
 
     first: Purifier
     then: Purifier

@@ -23,7 +23,19 @@ from graphward.support.memory import require_memory
 
 @dataclass(kw_only=True)
 class DeepRobustJaccard(Defense):
-    """Takes the cosine in place of Jaccard's similarity if `binary_feature` is false."""
+    """DeepRobust's own version of `Jaccard`, for comparison. It needs the `deeprobust` extra.
+
+    Paper: Wu et al., IJCAI 2019.
+
+    Args:
+        threshold: An edge is removed if the similarity of its two nodes' features is below this.
+        binary_feature: Whether to use the Jaccard similarity. If not, it uses the cosine.
+
+    Example:
+        >>> from graphward.defenses import DeepRobustJaccard
+        >>> DeepRobustJaccard(threshold=0.1)(data).num_edges < data.num_edges
+        True
+    """
 
     threshold: float = 0.01
     binary_feature: bool = True
@@ -56,7 +68,19 @@ class DeepRobustJaccard(Defense):
 
 @dataclass(kw_only=True)
 class DeepRobustSVD(Defense):
-    """Its result is an n x n matrix. As with `SVD`, the pairs that weigh at least `cutoff` are its edges."""
+    """DeepRobust's own version of `SVD`, which holds an n x n matrix. It needs the `deeprobust` extra.
+
+    Paper: Entezari et al., WSDM 2020.
+
+    Args:
+        rank: The rank of the approximation.
+        cutoff: The least weight of a pair that is listed in `edge_index`, as in `SVD`.
+
+    Example:
+        >>> from graphward.defenses import DeepRobustSVD
+        >>> bool(DeepRobustSVD(rank=10, cutoff=0.2)(data).edge_weight.min() >= 0.2)
+        True
+    """
 
     sets_weights: ClassVar[bool] = True
 

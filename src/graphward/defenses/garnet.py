@@ -27,9 +27,21 @@ AUTO_KS = (10, 30, 50)
 
 @dataclass(kw_only=True)
 class GARNET(Defense):
-    """The embedding is U Σ^(1/2) from the SVD of S = D^(-1/2) A D^(-1/2); `features` appends ½ S² X to it.
+    """Discards the edges, and links each node to its nearest neighbours in a spectral embedding of the graph.
 
-    A pair of near nodes weighs (U Σ^(1/2))_i · (V Σ^(1/2))_j, with the features' part, and stays if above `gamma`.
+    The embedding is U Σ^(1/2), from the singular value decomposition of S = D^(-1/2) A D^(-1/2). A new edge weighs the
+    corresponding entry of U Σ Vᵀ, plus the features' part if they are used. Paper: Deng et al., LoG 2022.
+
+    Args:
+        rank: The number of singular vectors in the embedding.
+        k: The number of nearest neighbours of each node. `auto` tries 10, 30 and 50.
+        features: Whether to append the smoothed features ½ S² X to the embedding. `auto` tries both.
+        gamma: A new edge is kept only if it weighs more than this.
+
+    Example:
+        >>> from graphward.defenses import GARNET
+        >>> GARNET(rank=10, k=5, features=False)(data).num_edges <= 2 * 5 * data.num_nodes
+        True
     """
 
     sets_weights: ClassVar[bool] = True

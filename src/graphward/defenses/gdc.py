@@ -31,7 +31,22 @@ _MOST_INVERTED = 20_000
 
 @dataclass(kw_only=True)
 class GDC(Defense):
-    """`alpha` is the chance of a restart. The result is directed, has loops, and sums to 1 into each node."""
+    """Links each node to the k nodes that have its highest personalised PageRank scores, with those as weights.
+
+    The result is directed and has loops, and the weights into each node sum to 1. Paper: Gasteiger et al., NeurIPS
+    2019.
+
+    Args:
+        alpha: The restart probability of PageRank. `auto` tries 0.15, 0.3 and 0.5.
+        k: The number of scores that each node keeps. `auto` tries 32 and 64.
+        solver: `exact` sums the PageRank series, and `push` approximates it in linear time. `auto` is `exact` unless
+            the graph is too large for it.
+
+    Example:
+        >>> from graphward.defenses import GDC
+        >>> round(float(GDC(alpha=0.15, k=8)(data).edge_weight.sum()))  # 1 for each node
+        200
+    """
 
     sets_weights: ClassVar[bool] = True
 

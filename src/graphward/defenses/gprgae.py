@@ -40,17 +40,24 @@ _BLOCK = 2048
 
 @dataclass(kw_only=True)
 class GPRGAE(Defense):
-    """It is trained once, at `fit`, and then reweights the edges of any graph. It adds no edge.
+    """Trains an autoencoder to tell the graph's edges from random ones, and weighs each edge by its verdict.
 
-    The defaults are sized for a CPU. The paper has `hidden=128`, `epochs=2000` and `dropout=0.7`.
+    It is trained once and without labels, and then reweights the edges of any graph. It adds no edge. The defaults are
+    sized for a CPU; the paper has `hidden=128`, `epochs=2000` and `dropout=0.7`. Paper: Lee and Park, ICML 2025.
 
     Args:
-        hidden: The width of H. The perceptron is four times as wide.
-        hops: K, the highest power of S.
-        rounds: The most reweightings. Each embeds the graph that the one before left.
-        epochs: The most that are run. The best on a held-out tenth of the nodes is kept.
-        dropout: Of the features.
-        lr, weight_decay: Of Adam.
+        hidden: The width of the encoder. The perceptron that scores a pair is four times as wide.
+        hops: The highest number of propagation steps in the encoder.
+        rounds: The most times that the edges are reweighted. Each round embeds the graph that the last one left.
+        epochs: The most epochs of training. The weights that do best on a held-out tenth of the nodes are kept.
+        dropout: The share of the input features that training drops.
+        lr, weight_decay: The learning rate and weight decay of Adam.
+        seed: The seed of the training.
+
+    Example:
+        >>> from graphward.defenses import GPRGAE
+        >>> GPRGAE(epochs=5)(data).edge_weight.shape
+        torch.Size([1000])
     """
 
     sets_weights: ClassVar[bool] = True

@@ -19,9 +19,22 @@ from graphward.training.recipe import Recipe
 
 @dataclass(kw_only=True)
 class Guard(PatchDefense):
-    """I(v) = (max_c Q[v, c] - Σ_c π_c Q[v, c]) / d_v^α, with Q = X W and π the classes' shares of the training nodes.
+    """GUARD: cuts the node being classified off from the nodes that a targeted attack would most likely link it to.
 
-    `weights` says whose W it is: that of a linear `surrogate` trained for the purpose, or of a linear `victim`.
+    Those anchors have features that speak strongly for one class, and a low degree. Node v scores
+    `(max_c Q[v, c] - Σ_c π_c Q[v, c]) / d_v^α`, where Q = X W holds a linear model's logits without the graph, and π
+    the classes' shares of the training nodes. It also takes the arguments of `PatchDefense`. Paper: Li et al., CIKM
+    2023.
+
+    Args:
+        alpha: The power of the degree. A higher one prefers nodes of lower degree.
+        weights: Where W comes from: `surrogate` trains a linear GCN for it, and `victim` takes it from the defended
+            model, which must then be linear.
+
+    Example:
+        >>> from graphward.defenses import Guard
+        >>> Guard(k=20).fit(data).anchors.shape
+        torch.Size([20])
     """
 
     alpha: float = 2.0
@@ -46,7 +59,15 @@ class Guard(PatchDefense):
 
 @dataclass(kw_only=True)
 class GuardDegree(PatchDefense):
-    """The nodes of smallest degree."""
+    """A baseline for `Guard`, whose anchors are the nodes of lowest degree.
+
+    It takes the arguments of `PatchDefense`. Paper: Li et al., CIKM 2023.
+
+    Example:
+        >>> from graphward.defenses import GuardDegree
+        >>> GuardDegree().fit(data).anchors.shape  # 8% of the nodes
+        torch.Size([16])
+    """
 
     def node_scores(self, data: Data, victim: nn.Module | None) -> Tensor:
         return -degrees(pairs_of(data), data.num_nodes)
@@ -54,7 +75,15 @@ class GuardDegree(PatchDefense):
 
 @dataclass(kw_only=True)
 class GuardRandom(PatchDefense):
-    """Nodes drawn uniformly: all are tied."""
+    """A baseline for `Guard`, whose anchors are drawn at random.
+
+    It takes the arguments of `PatchDefense`. Paper: Li et al., CIKM 2023.
+
+    Example:
+        >>> from graphward.defenses import GuardRandom
+        >>> GuardRandom(k=20, seed=1).fit(data).anchors.shape
+        torch.Size([20])
+    """
 
     def node_scores(self, data: Data, victim: nn.Module | None) -> Tensor:
         return torch.zeros(data.num_nodes, device=data.edge_index.device)

@@ -15,7 +15,20 @@ from graphward.support.errors import GraphwardError, check_choice, check_number
 
 @dataclass(kw_only=True)
 class Jaccard(EdgeFilter):
-    """Give a `threshold` or `edges_removed`. With neither, the thresholds tried remove the shares that Talos tries."""
+    """Removes the edges whose two nodes have too few features in common.
+
+    Give `threshold`, or the `edges_removed` of `EdgeFilter`. With neither, the validation nodes choose among thresholds
+    that remove from 0 to 80% of the edges. Paper: Wu et al., IJCAI 2019.
+
+    Args:
+        threshold: An edge is removed if its similarity is below this. The published value is 0.01.
+        similarity: `jaccard` or `cosine`. `auto` is `jaccard`, except on dense or signed real features.
+
+    Example:
+        >>> from graphward.defenses import Jaccard
+        >>> Jaccard(threshold=0.1)(data).num_edges < data.num_edges
+        True
+    """
 
     threshold: float | str = "auto"
     similarity: str = "auto"

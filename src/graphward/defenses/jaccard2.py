@@ -18,9 +18,15 @@ _PATHS_AT_ONCE, _MOST_PATHS = 2**22, 5e9
 
 @dataclass(kw_only=True)
 class Jaccard2(Jaccard):
-    """Of each path i - k - j whose ends are too dissimilar, the less similar of the two edges goes.
+    """Extends `Jaccard` to paths of two edges, so that it also parts dissimilar nodes that share a neighbour.
 
-    So an edge scores the least of its own similarity and that of the ends of each path on which it is the weaker.
+    If the ends of such a path are too dissimilar, the less similar of its two edges is removed. It takes the arguments
+    of `Jaccard`. Paper: section 3.2 of the paper of `Talos`.
+
+    Example:
+        >>> from graphward.defenses import Jaccard, Jaccard2
+        >>> Jaccard2(threshold=0.1)(data).num_edges < Jaccard(threshold=0.1)(data).num_edges
+        True
     """
 
     def check(self, data: Data, inserted: int = 0) -> None:

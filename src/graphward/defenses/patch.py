@@ -25,6 +25,21 @@ _AUTO_SHARE = 0.08
 
 @dataclass(frozen=True, eq=False)
 class Patch:
+    """A fixed set of nodes, the anchors, whose edges to a node are cut before that node is classified.
+
+    `PatchDefense.fit` makes one, and a `Classifier` applies it for you.
+
+    Args:
+        anchors: The numbers of the anchor nodes.
+        num_nodes: The number of nodes in the graph.
+
+    Example:
+        >>> from graphward.defenses import Patch
+        >>> neighbours = data.edge_index[1, data.edge_index[0] == 3]
+        >>> 3 in Patch(anchors=neighbours, num_nodes=200).apply(data, node=3).edge_index
+        False
+    """
+
     anchors: Tensor
     num_nodes: int
 
@@ -43,7 +58,7 @@ class Patch:
         return self if num_nodes == self.num_nodes else Patch(self.anchors, num_nodes)
 
     def apply(self, data: Data, node: int) -> Data:
-        """A shallow copy without the edges between `node` and the anchors. It serves to classify that node alone."""
+        """Return `data` without the edges between `node` and the anchors. Use the result for that node alone."""
         if data.num_nodes != self.num_nodes:
             raise GraphwardError(f"This patch is for a graph of {self.num_nodes:,} nodes, not {data.num_nodes:,}.")
         if not 0 <= node < self.num_nodes:
@@ -53,11 +68,13 @@ class Patch:
         return keep_edges(data, ~cut | (ends[0] == ends[1]))
 
     def save(self, path: PathLike) -> None:
+        """Write the patch to the `.npz` file `path`."""
         with atomic_write(path) as file:
             np.savez(file, graphward_patch_format=FORMAT, anchors=self.anchors.cpu().numpy(), nodes=self.num_nodes)
 
     @staticmethod
     def load(path: PathLike) -> "Patch":
+        """Read the patch that `save` wrote to `path`."""
         with reading(path, "a saved patch"), Path(path).open("rb") as file:
             stored = np.load(file)
             if int(stored["graphward_patch_format"]) > FORMAT:
@@ -67,7 +84,20 @@ class Patch:
 
 @dataclass(kw_only=True)
 class PatchDefense(ABC):
-    """Write `node_scores`; the `k` highest nodes become the anchors. `auto` is 8% of the nodes."""
+    """The base of the defenses that choose a `Patch`. To add one, subclass this and write `node_scores`.
+
+    Args:
+        k: The number of anchors. `auto` is 8% of the nodes.
+        seed: The seed that breaks ties between equal scores, and of any model that the defense trains.
+
+    Example:
+        >>> from graphward.defenses import PatchDefense
+        >>> class MostWords(PatchDefense):
+        ...     def node_scores(self, data, victim):
+        ...         return data.x.sum(1)
+        >>> MostWords(k=5).fit(data).anchors.shape
+        torch.Size([5])
+    """
 
     k: int | str = "auto"
     seed: int = 0
@@ -79,14 +109,14 @@ class PatchDefense(ABC):
 
     @abstractmethod
     def node_scores(self, data: Data, victim: nn.Module | None) -> Tensor:
-        """How useful each node is to an attacker. Test labels are hidden."""
+        """Return how useful each node of `data` is to an attacker. `victim` is the trained model, if there is one."""
 
     def check(self, data: Data) -> None:
         if self.k != "auto" and int(self.k) > data.num_nodes:
             raise GraphwardError(f"defense.k={self.k} is more than the graph's {data.num_nodes:,} nodes.")
 
     def fit(self, data: Data, victim: nn.Module | None = None) -> Patch:
-        """Choose the anchors, once, on the graph as it is before any attack."""
+        """Make the `k` highest-scoring nodes of `data` the anchors. `victim` is the trained model, if there is one."""
         self.check(data)
         k = max(1, share_of(data.num_nodes, _AUTO_SHARE)) if self.k == "auto" else int(self.k)
         ranking = ascending_with_random_ties(-self.node_scores(hide_test_labels(data), victim), self.seed)

@@ -29,9 +29,19 @@ _BLOCK_ENTRIES = 2**22
 
 @dataclass(kw_only=True)
 class SVD(Defense):
-    """The result is dense, and stays in factors. Its edges are the pairs that weigh at least `cutoff`.
+    """Replaces the adjacency matrix by its best approximation of low rank.
 
-    Models that take factors run on the whole approximation; the others, and the record's counts, on those edges.
+    The approximation is dense, so it is kept as two factors. GCN, SGC, APPNP, GPR-GNN and GRAND run on the whole of it.
+    Other models see only its heavier pairs, which are in `edge_index`. Paper: Entezari et al., WSDM 2020.
+
+    Args:
+        rank: The rank of the approximation. `auto` tries 5, 10, 15, 50, 100 and 200, and the graph as it is.
+        cutoff: The least weight of a pair that is listed in `edge_index`.
+
+    Example:
+        >>> from graphward.defenses import SVD
+        >>> bool(SVD(rank=10, cutoff=0.2)(data).edge_weight.min() >= 0.2)
+        True
     """
 
     sets_weights: ClassVar[bool] = True

@@ -1,4 +1,4 @@
-"""Running an attack against a classifier under a threat model, and scoring what it leaves."""
+"""Running attacks against a classifier, and scoring the classifier on the attacked graphs."""
 
 from graphward.evaluation.audits import audit
 from graphward.evaluation.loop import evaluate

@@ -32,19 +32,30 @@ def audit(
     metric: str = "auto",
     seed: int = 0,
 ) -> Evaluation:
-    """The worst case of evasion on `data.test_mask`. For any other threat, call `evaluate` with `Suite()`.
+    """Attack a classifier with the whole `Suite`, and return the worst case on the test nodes.
 
-    Where no test node has a label, the classifier's answers on the clean graph stand for the labels.
-    The result's `distilled_score` is the line to beat: the score of a model that reads no edge.
+    The attacks change the graph after training (evasion), and know the classifier. For any other threat, call
+    `evaluate` with `Suite()`. If no test node has a label, the classifier's predictions on the clean graph serve as the
+    labels.
 
     Args:
-        rate: The flips allowed, as a share of the undirected edges.
-        bits, radius, columns, controlled: Audit against changed features in place of flips; see `Budget`.
-        injected, edges_each: Audit against new nodes in place of flips.
-        local_budget: The share of its degree that the flips at one node may reach.
-        targets: Attack these nodes, or this many test nodes, each alone and with as many flips as its degree.
-        source_class, target_class: Make nodes of the one class look like the other; either may be left open.
-        metric: The score to lower; by default the classifier's own, which is accuracy unless classes are imbalanced.
+        classifier: The classifier to audit. If it is not fitted, a copy of it is fitted first.
+        data: The clean graph. Its `test_mask` marks the nodes to attack.
+        rate: The number of flips allowed, as a share of the undirected edges.
+        bits, radius, columns, controlled: Give these to audit against changed features in place of flips. See `Budget`.
+        injected, edges_each: Give these to audit against new nodes in place of flips. See `Budget`.
+        local_budget: The most flips at any one node, as a share of its degree. None sets no limit.
+        targets: A list of nodes, or a count of random test nodes. Each is attacked alone, with as many flips as its
+            degree.
+        source_class: Attack only the nodes of this class.
+        target_class: Try to have the nodes predicted as this class.
+        metric: The score to lower. `auto` is the classifier's own.
+        seed: The seed of the attacks.
+
+    Example:
+        >>> found = graphward.audit(classifier, data, targets=[3, 7])
+        >>> found.accuracy <= found.clean_accuracy
+        True
     """
     data = in_standard_form(data)
     labels = data.get("y")

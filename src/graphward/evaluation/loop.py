@@ -36,11 +36,25 @@ def evaluate(
     cache: Cache = NO_CACHE,
     clock: Stopwatch | None = None,
 ) -> Evaluation:
-    """Attack `classifier` on the test nodes of `data`. It stays as it is: any fitting is done on a copy.
+    """Run one attack against a classifier, and score the classifier on the attacked graph.
 
     Args:
-        threat: By default the attack's usual stage, without knowledge of the classifier unless the attack needs it.
-        rate: Short for a threat whose constraint is `Budget(rate=rate)`.
+        classifier: The classifier, which is not changed. A copy is fitted if it is not fitted yet, and under poisoning
+            on each attacked graph.
+        data: The clean graph. Its test nodes are attacked and scored.
+        attack: Any attack from `graphward.attacks`, or one of your own.
+        threat: What the attacker wants, knows and may change. By default the attack runs at its usual stage, and knows
+            the classifier only if it must.
+        rate: The number of flips allowed, as a share of the undirected edges. It is short for a threat with
+            `Budget(rate=rate)`.
+        cache: Where attacks and trained weights are kept for other runs. By default they are not kept.
+        clock: A stopwatch that collects the time spent in each stage.
+
+    Example:
+        >>> from graphward.attacks import DICE
+        >>> found = graphward.evaluate(classifier, data, DICE(), graphward.Threat(stage="evasion"), rate=0.05)
+        >>> len(found.perturbation)  # 5% of 500 edges
+        25
     """
     data, threat = with_labelled_test_nodes(in_standard_form(data)), threat or Threat()
     threat = threat if rate is None else replace(threat, constraint=replace(threat.constraint, rate=rate))

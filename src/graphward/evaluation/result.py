@@ -22,7 +22,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class MemberResult:
-    """How one attack did by itself, or why it could not run."""
+    """How one of the attacks did by itself, or why it could not run.
+
+    Args:
+        name: The attack's name.
+        adaptive: Whether it knew the classifier.
+        accuracy: The accuracy under this attack.
+        flips: The number of flips that it made.
+        error: Why it could not run, or None if it ran.
+        score: The score under this attack, by the evaluation's metric.
+    """
 
     name: str
     adaptive: bool
@@ -38,13 +47,22 @@ class MemberResult:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The worst case that the attacks found, as measured on the real classifier. It bounds robustness from above.
+    """What `evaluate` and `audit` return: the worst case that the attacks found, measured on the real classifier.
 
-    Attributes:
-        outcomes: One for a global attack, and else one for each attacked graph.
+    A stronger attack may exist, so the true robustness is at most this high. All scores lie between 0 and 1.
+
+    Args:
+        referee: The object that scored the attacked graphs.
+        outcomes: The classifier's logits on each attacked graph. A global attack has one such graph.
         members: Each attack's own result.
-        warnings: Reasons to doubt that the worst case is as bad as it gets.
-        has_true_labels: False where the classifier's own answers stood for the test labels.
+        warnings: Reasons to suspect that a stronger attack exists.
+        has_true_labels: False if the classifier's own predictions served as the test labels.
+
+    Example:
+        >>> from graphward.attacks import NoAttack
+        >>> found = graphward.evaluate(classifier, data, NoAttack())
+        >>> found.metric, found.accuracy == found.clean_accuracy
+        ('accuracy', True)
     """
 
     referee: Referee
@@ -58,6 +76,7 @@ class Evaluation:
 
     @property
     def threat(self) -> Threat:
+        """The threat, with all that was left to the attack filled in."""
         return self.referee.threat
 
     @property
@@ -74,45 +93,47 @@ class Evaluation:
 
     @property
     def adaptive(self) -> bool:
-        """Whether an attack that was made against this classifier did run."""
+        """Whether at least one attack ran that knew the classifier."""
         return any(member.adaptive and member.error is None for member in self.members)
 
     @property
     def classifier(self) -> Classifier:
-        """As it was fitted: under global poisoning on the attacked graph, and else before the attack."""
+        """The fitted classifier. After a global poisoning attack it is the one fitted on the attacked graph."""
         oracle = self.outcomes[0].oracle
         return self.referee.before_attack if oracle is None else oracle.classifier
 
     @property
     def accuracies(self) -> list[float]:
-        """Of each repeat, on the test nodes or the targets."""
+        """The accuracy under attack of each repeat, on the test nodes or the targets."""
         return self.scores("accuracy")
 
     @property
     def accuracy(self) -> float:
+        """The accuracy under attack, as a mean over the repeats."""
         return fmean(self.accuracies)
 
     @property
     def metric(self) -> str:
-        """The one that the attacks aimed at, and by which the worst case was picked."""
+        """The name of the metric that the attacks aimed at, and by which the worst case was picked."""
         return self.threat.goal.metric
 
     @property
     def score(self) -> float:
-        """By `metric`."""
+        """The value of `metric` under attack, as a mean over the repeats."""
         return fmean(self.scores(self.metric))
 
     def scores(self, metric: str) -> list[float]:
-        """Of each repeat, by any metric."""
+        """The value under attack of any `metric`, such as `macro_f1`, for each repeat."""
         return scores(check_choice("metric", metric, METRICS), *joined(self.outcomes))
 
     @property
     def clean_accuracy(self) -> float:
-        """Of the same classifier on the same nodes, without the attack."""
+        """The accuracy on the same nodes without the attack."""
         return fmean(scores("accuracy", *self._without_attack))
 
     @property
     def clean_score(self) -> float:
+        """The value of `metric` on the same nodes without the attack."""
         return fmean(scores(self.metric, *self._without_attack))
 
     @cached_property
@@ -121,7 +142,7 @@ class Evaluation:
 
     @cached_property
     def certified_accuracy(self) -> float | None:
-        """No attack within this budget can go below it. None without a certificate, which covers evasion by flips."""
+        """The accuracy below which no evasion by this many flips can go. None if the model has no certificate."""
         return certified_accuracy(self.referee, self.outcomes) if self.kind == "flips" else None
 
     @cached_property
@@ -138,29 +159,32 @@ class Evaluation:
 
     @property
     def distilled_score(self) -> float | None:
-        """The line to beat, by `metric`: the score of a model that reads no edge."""
+        """The value of `metric` for `Distilled`, which reads no edge. A defense should do better than this.
+
+        That model is trained on first use. It is None if there is no fair comparison, as under a feature attack.
+        """
         logits = self.distilled_logits
         return None if logits is None else fmean(scores(self.metric, logits, joined(self.outcomes)[1]))
 
     @property
     def success(self) -> float:
-        """The share of the nodes that the goal concerns whose prediction is one that the attacker wants."""
+        """The share of the attacked nodes whose prediction is one that the attacker wants."""
         (logits, labels), goal = joined(self.outcomes), self.threat.goal
         return float(goal.reached(logits, labels)[:, goal.concerns(labels)].double().mean())
 
     @property
     def perturbation(self) -> Perturbation:
-        """The changes that show the worst case."""
+        """The changes to the graph that give the worst case. For several targets, use `perturbations`."""
         if len(self.outcomes) > 1:
             raise GraphwardError("Each target has its own flips. They are in `perturbations`.")
         return self.outcomes[0].trial.perturbation
 
     @property
     def perturbations(self) -> dict[int, Perturbation]:
-        """For each target."""
+        """The changes that give each target's worst case, by node number."""
         return {node: each.trial.perturbation for each in self.outcomes for node in each.trial.targets or ()}
 
     @cached_property
     def risk(self) -> "pd.DataFrame":
-        """For each node, the fewest flips found that change its class. It is searched for on first use."""
+        """A table with the fewest flips found that change each node's class. The search runs on first use."""
         return risk_table(self.referee.before_attack, self.referee.data, self.threat, self.referee.cache)

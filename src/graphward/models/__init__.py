@@ -1,4 +1,12 @@
-"""Graph neural networks. Each is built from `in_channels` and `out_channels`, and maps a graph to logits."""
+"""Graph neural networks. Each is a torch module whose `forward(x, edge_index, edge_weight=None)` gives logits.
+
+Give a model's class to `Classifier`, which fills in the two arguments that all models share. To set any other argument,
+give `functools.partial(GCN, hidden=64)` in place of the class.
+
+Args:
+    in_channels: The number of features of a node.
+    out_channels: The number of classes.
+"""
 
 from graphward.models.appnp import APPNP
 from graphward.models.ballot import Ballot

@@ -8,6 +8,23 @@ from graphward.support.errors import check_count, check_number
 
 
 class APPNP(nn.Module):
+    """A perceptron predicts each node's logits, and personalised PageRank then spreads them over the graph.
+
+    Paper: Gasteiger et al., ICLR 2019.
+
+    Args:
+        hidden: The width of the perceptron's hidden layer.
+        dropout: The share of the input features and of the hidden units that training drops.
+        steps: The number of propagation steps.
+        alpha: The restart probability: the share of its own logits that a node gets back at each step.
+
+    Example:
+        >>> from graphward.models import APPNP
+        >>> model = APPNP(in_channels=data.num_features, out_channels=3, alpha=0.2)
+        >>> model(data.x, data.edge_index).shape
+        torch.Size([200, 3])
+    """
+
     takes_factors = True
     hops = None
 

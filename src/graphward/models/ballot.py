@@ -42,12 +42,22 @@ class Trust(nn.Module):
 
 
 class Ballot(Distilled):
-    """A node that it was trained with keeps the teacher's answer. A new one takes bounded votes from its neighbours.
+    """A model with an exact certificate against edge flips, in which neighbours cast votes of bounded weight.
+
+    A node that was present in training keeps the teacher's prediction. A new node starts from the prediction of
+    `Distilled`, and adds its neighbours' votes. The method is Graphward's own, and has no paper. It also takes the
+    arguments of `Distilled`.
 
     Args:
-        caution: From 0 to 1; more gives up clean accuracy for certified accuracy. Training supposes that an attacker
-            who has made some flips at a node makes another with this chance.
-        teacher, teachers, purifier, rank, ridge: Those of `Distilled`, which gives the prior.
+        caution: A number from 0 to 1. A higher one gives up clean accuracy for certified accuracy. Training assumes
+            that an attacker who has made some flips at a node makes one more with this probability.
+
+    Example:
+        >>> from graphward.models import Ballot
+        >>> from graphward.training import Recipe
+        >>> classifier = graphward.Classifier(Ballot, recipe=Recipe(epochs=5)).fit(data, without=data.test_mask)
+        >>> classifier.certify(data).shape  # for each node, the fewest flips that change its class
+        torch.Size([200])
     """
 
     knows_nodes = True

@@ -21,7 +21,16 @@ from graphward.support.memory import require_memory
 
 
 class DeepRobustModel(nn.Module, ABC):
-    """`options` are further arguments of DeepRobust's class. It runs on the CPU, and gives attacks no gradient."""
+    """The base of DeepRobust's own models, which need the `deeprobust` extra.
+
+    Each trains by DeepRobust's loop on the CPU, with the recipe's `lr`, `weight_decay` and `epochs`. It gives attacks
+    no gradient, and cannot be saved.
+
+    Args:
+        hidden: The width of the hidden layer.
+        dropout: The dropout rate.
+        options: A dict of further arguments for DeepRobust's class.
+    """
 
     hops = None
     reads_edge_weights = True  # it cannot be tried before it is trained, so one that does not says so itself
@@ -78,6 +87,16 @@ class DeepRobustModel(nn.Module, ABC):
 
 
 class DeepRobustGCN(DeepRobustModel):
+    """DeepRobust's GCN (Kipf and Welling, ICLR 2017). It takes the arguments of `DeepRobustModel`.
+
+    Example:
+        >>> from graphward.models import DeepRobustGCN
+        >>> from graphward.training import Recipe
+        >>> classifier = graphward.Classifier(DeepRobustGCN, recipe=Recipe(epochs=2)).fit(data)
+        >>> classifier.predict(data).shape
+        torch.Size([200, 3])
+    """
+
     name = "gcn"
 
     def _make(self, defense: Any, nodes: int, lr: float, weight_decay: float) -> Any:
@@ -85,6 +104,18 @@ class DeepRobustGCN(DeepRobustModel):
 
 
 class DeepRobustSimPGCN(DeepRobustModel):
+    """DeepRobust's SimP-GCN, which mixes the graph with a nearest-neighbour graph of the features.
+
+    It takes the arguments of `DeepRobustModel`.
+
+    Example:
+        >>> from graphward.models import DeepRobustSimPGCN
+        >>> from graphward.training import Recipe
+        >>> classifier = graphward.Classifier(DeepRobustSimPGCN, recipe=Recipe(epochs=2)).fit(data)
+        >>> classifier.predict(data).shape
+        torch.Size([200, 3])
+    """
+
     name, matrices = "simpgcn", 6
 
     def _make(self, defense: Any, nodes: int, lr: float, weight_decay: float) -> Any:
@@ -92,7 +123,17 @@ class DeepRobustSimPGCN(DeepRobustModel):
 
 
 class DeepRobustRobustGCN(DeepRobustModel):
-    """As its `predict` does, it answers with the last epoch's weights and one sample of noise, here a fixed one."""
+    """DeepRobust's RobustGCN (Zhu et al., KDD 2019). It takes the arguments of `DeepRobustModel`.
+
+    As in DeepRobust, it predicts with the last epoch's weights and one sample of noise. Here that sample is fixed.
+
+    Example:
+        >>> from graphward.models import DeepRobustRobustGCN
+        >>> from graphward.training import Recipe
+        >>> classifier = graphward.Classifier(DeepRobustRobustGCN, recipe=Recipe(epochs=2)).fit(data)
+        >>> classifier.predict(data).shape
+        torch.Size([200, 3])
+    """
 
     name, matrices = "robustgcn", 7
 
@@ -107,6 +148,18 @@ class DeepRobustRobustGCN(DeepRobustModel):
 
 
 class DeepRobustMedianGCN(DeepRobustModel):
+    """DeepRobust's MedianGCN (Chen et al., IJCAI 2021). It takes the arguments of `DeepRobustModel`.
+
+    It refuses a graph with edge weights.
+
+    Example:
+        >>> from graphward.models import DeepRobustMedianGCN
+        >>> from graphward.training import Recipe
+        >>> classifier = graphward.Classifier(DeepRobustMedianGCN, recipe=Recipe(epochs=2)).fit(data)
+        >>> classifier.predict(data).shape
+        torch.Size([200, 3])
+    """
+
     name = "mediangcn"
 
     def check(self, data: Data) -> None:
@@ -133,7 +186,18 @@ class DeepRobustMedianGCN(DeepRobustModel):
 
 
 class DeepRobustProGNN(DeepRobustModel):
-    """`options` are the fields of its `args`."""
+    """DeepRobust's Pro-GNN (Jin et al., KDD 2020). It takes the arguments of `DeepRobustModel`.
+
+    Its `options` are the fields of DeepRobust's `args`, such as `alpha` and `beta`. It runs only on the graph that it
+    was trained on, so it cannot be evaluated under evasion.
+
+    Example:
+        >>> from graphward.models import DeepRobustProGNN
+        >>> from graphward.training import Recipe
+        >>> classifier = graphward.Classifier(DeepRobustProGNN, recipe=Recipe(epochs=2)).fit(data)
+        >>> classifier.predict(data).shape
+        torch.Size([200, 3])
+    """
 
     name, matrices = "prognn", 25
     ARGUMENTS: ClassVar = {"alpha": 5e-4, "beta": 1.5, "gamma": 1, "lambda_": 0, "phi": 0, "lr_adj": 0.01}

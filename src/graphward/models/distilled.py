@@ -17,17 +17,25 @@ _BLOCK_ROWS = 2**13
 
 
 class Distilled(nn.Module):
-    """Kernel ridge regression on a teacher's beliefs. It reads no edge, so no flip after training can change it.
+    """A model that learns from a GNN and then predicts from the features alone, so that no edge flip can change it.
 
-    The kernel is a linear one on the scaled features, plus a Gaussian one on the few directions of them that vary
-    most once they are averaged over the graph.
+    It is kernel ridge regression on the class probabilities of the GNN, its teacher. The kernel is the sum of a linear
+    one on the scaled features, and a Gaussian one on the main directions of the features as averaged over the graph. It
+    is Graphward's own baseline, and has no paper: a defense is worth using only where it does better under attack.
 
     Args:
-        teacher: A model's class or factory. It is trained with the classifier's recipe, and is not kept.
-        teachers: How many are trained. Their beliefs are averaged.
-        purifier: A defense or other function of a `Data`, which cleans the graph that the teachers learn from.
-        rank: The number of directions that the Gaussian kernel sees.
-        ridge: The penalty on the weights.
+        teacher: The class or factory of the GNN. It is trained with the classifier's recipe, and then discarded.
+        teachers: How many such GNNs are trained. Their class probabilities are averaged.
+        purifier: A defense, or any function from a `Data` to a `Data`, that cleans the graph for the teachers.
+        rank: The number of directions that the Gaussian kernel uses.
+        ridge: The weight of the penalty on the regression's coefficients.
+
+    Example:
+        >>> from graphward.models import Distilled
+        >>> from graphward.training import Recipe
+        >>> classifier = graphward.Classifier(Distilled, recipe=Recipe(epochs=5)).fit(data)
+        >>> classifier.certify(data).min()  # no number of flips changes any node
+        tensor(inf)
     """
 
     hops = None

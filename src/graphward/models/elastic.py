@@ -29,6 +29,25 @@ def _operators(
 
 
 class ElasticGNN(nn.Module):
+    """Smooths a perceptron's logits over the graph, but lets them differ sharply across a few edges.
+
+    Paper: Liu et al., ICML 2021.
+
+    Args:
+        hidden: The width of the perceptron's hidden layer.
+        dropout: The share of the input features and of the hidden units that training drops.
+        steps: The number of smoothing steps.
+        lambda1: The weight of the ℓ1 penalty on the differences across edges, which tolerates a few large ones.
+        lambda2: The weight of the squared penalty on those differences, which smooths as APPNP does.
+        norm: With `l21`, the ℓ1 penalty takes all classes of an edge together. With `l1` it takes each alone.
+
+    Example:
+        >>> from graphward.models import ElasticGNN
+        >>> model = ElasticGNN(in_channels=data.num_features, out_channels=3, lambda1=6.0)
+        >>> model(data.x, data.edge_index).shape
+        torch.Size([200, 3])
+    """
+
     hops = None
 
     def __init__(

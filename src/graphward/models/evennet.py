@@ -12,12 +12,22 @@ from graphward.support.errors import check_count, check_number
 
 
 class EvenNet(nn.Module):
-    """With two classes, an even walk tends to end in its own class whether edges join like or unlike nodes.
+    """Spreads a perceptron's logits along walks of even length only, with a learned weight for each length.
+
+    With two classes, such a walk tends to end in the class where it began, whether edges join like or unlike nodes.
+    Paper: Lei et al., NeurIPS 2022.
 
     Args:
-        hidden, dropout: Of the perceptron, whose input is dropped too.
-        steps: The highest power of S; an odd one is rounded down.
-        alpha: γ_k starts at α (1 - α)^(2k).
+        hidden: The width of the perceptron's hidden layer.
+        dropout: The share of the input features and of the hidden units that training drops.
+        steps: The length of the longest walk. An odd number is rounded down.
+        alpha: The weight of walks of length k starts at α (1 - α)^k.
+
+    Example:
+        >>> from graphward.models import EvenNet
+        >>> model = EvenNet(in_channels=data.num_features, out_channels=3, steps=4)
+        >>> model(data.x, data.edge_index).shape
+        torch.Size([200, 3])
     """
 
     hops = None

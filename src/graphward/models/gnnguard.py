@@ -60,9 +60,22 @@ def _propagate(weights: Weights, h: Tensor) -> Tensor:
 
 
 class GNNGuard(nn.Module):
-    """`variant` is "code" for the model in the authors' repository, which comparisons use, or "paper".
+    """A GCN in which each layer weighs an edge by the cosine similarity of its two nodes, and drops dissimilar ones.
 
-    Cosines under `threshold` count as 0; it defaults to 0.1 and 0 for the two. They carry no gradient.
+    No gradient passes through the similarities. Paper: Zhang and Zitnik, NeurIPS 2020.
+
+    Args:
+        hidden: The width of the hidden layer.
+        dropout: The share of the hidden units that training drops.
+        variant: `code` is the model in the authors' repository, which published comparisons use. `paper` follows the
+            paper's equations, in which the second layer also remembers the first layer's weights.
+        threshold: An edge with a lower similarity is dropped. None means 0.1 for `code`, and 0 for `paper`.
+
+    Example:
+        >>> from graphward.models import GNNGuard
+        >>> model = GNNGuard(in_channels=data.num_features, out_channels=3, variant="paper")
+        >>> model(data.x, data.edge_index).shape
+        torch.Size([200, 3])
     """
 
     has_fixed_stem = True

@@ -9,12 +9,22 @@ from graphward.support.errors import check_count, check_number
 
 
 class GPRGNN(nn.Module):
-    """A learned γ may be negative, so the model can learn to discount or even invert its neighbours.
+    """Spreads a perceptron's logits over the graph, with a learned weight for each number of steps.
+
+    A weight may become negative, so the model can learn to discount or even invert its neighbours. Paper: Chien et al.,
+    ICLR 2021.
 
     Args:
-        hidden, dropout: Of the perceptron, whose input is dropped too.
-        steps: The highest power of Â.
-        alpha: γ starts as APPNP's weights at this chance of a restart. With None it starts at random.
+        hidden: The width of the perceptron's hidden layer.
+        dropout: The share of the input features and of the hidden units that training drops.
+        steps: The highest number of propagation steps.
+        alpha: The weights start as those of APPNP with this restart probability. With None they start at random.
+
+    Example:
+        >>> from graphward.models import GPRGNN
+        >>> model = GPRGNN(in_channels=data.num_features, out_channels=3, alpha=0.1)
+        >>> model(data.x, data.edge_index).shape
+        torch.Size([200, 3])
     """
 
     takes_factors = True

@@ -14,6 +14,21 @@ class _Propagation(Linear):
 
 
 class LinearGCN(LayerStack):
+    """A GCN of two layers without activation or bias, which targeted attacks and GUARD use as their surrogate.
+
+    Paper: Zügner et al., KDD 2018.
+
+    Args:
+        hidden: The width of the hidden layer.
+        dropout: The share of the hidden units that training drops.
+
+    Example:
+        >>> from graphward.models import LinearGCN
+        >>> model = LinearGCN(in_channels=data.num_features, out_channels=3)
+        >>> model(data.x, data.edge_index).shape
+        torch.Size([200, 3])
+    """
+
     aggregates_linearly = True  # see Subgraphs
 
     def __init__(self, in_channels: int, out_channels: int, hidden: int = 16, dropout: float = 0.5) -> None:

@@ -22,7 +22,22 @@ class MedianLayer(AffineLayer):
 
 
 class MedianGCN(LayerStack):
-    """An even count gives the lower middle value. Weights count as votes, so a weight of 0 is an absent edge."""
+    """A GCN that takes the median over a node and its neighbours in place of the mean, which outliers cannot move far.
+
+    Among an even number of values it takes the lower middle one. An edge counts by its weight, so an edge of weight 0
+    is absent. Paper: Chen et al., IJCAI 2021.
+
+    Args:
+        hidden: The width of each hidden layer.
+        layers: The number of layers.
+        dropout: The share of the input features and of the hidden units that training drops.
+
+    Example:
+        >>> from graphward.models import MedianGCN
+        >>> model = MedianGCN(in_channels=data.num_features, out_channels=3, hidden=32)
+        >>> model(data.x, data.edge_index).shape
+        torch.Size([200, 3])
+    """
 
     def __init__(
         self, in_channels: int, out_channels: int, hidden: int = 16, layers: int = 2, dropout: float = 0.5

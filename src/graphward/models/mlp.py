@@ -13,6 +13,21 @@ class DenseLayer(AffineLayer):
 
 
 class MLP(LayerStack):
+    """A multilayer perceptron. It ignores the edges, so it shows what the features alone achieve.
+
+    Args:
+        hidden: The width of each hidden layer.
+        layers: The number of layers.
+        dropout: The share of the hidden units that training drops.
+        input_dropout: The share of the input features that training drops.
+
+    Example:
+        >>> from graphward.models import MLP
+        >>> model = MLP(in_channels=data.num_features, out_channels=3, layers=3)
+        >>> model(data.x, data.edge_index).shape
+        torch.Size([200, 3])
+    """
+
     widens = True  # see side_by_side.py
 
     def __init__(

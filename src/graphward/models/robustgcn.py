@@ -29,7 +29,24 @@ def _variance_adjacency(edge_index: Tensor, edge_weight: Tensor | None, num_node
 
 
 class RobustGCN(nn.Module):
-    """Samples its logits in training, and gives their mean in evaluation."""
+    """A GCN that represents each node by a Gaussian, and gives less weight to neighbours of high variance.
+
+    It samples its logits in training, and gives their mean in evaluation. Paper: Zhu et al., KDD 2019.
+
+    Args:
+        hidden: The width of the hidden layer.
+        dropout: The share of the input features and of the hidden units that training drops.
+        gamma: A neighbour's weight is exp(-γ · variance), so a higher γ distrusts uncertain neighbours more.
+        kl_weight: The weight of the first layer's KL divergence from a standard Gaussian. `auto` is the published
+            0.0005, scaled down on graphs of more than 2,500 nodes because the divergence is a sum over nodes.
+        norm_weight: The weight of the squared norm of the first layer's parameters.
+
+    Example:
+        >>> from graphward.models import RobustGCN
+        >>> model = RobustGCN(in_channels=data.num_features, out_channels=3, gamma=0.5)
+        >>> model(data.x, data.edge_index).shape
+        torch.Size([200, 3])
+    """
 
     hops = 2
     takes_sparse_features = True

@@ -29,14 +29,24 @@ def _operators(edge_index: Tensor, edge_weight: Tensor | None, num_nodes: int) -
 
 
 class RUNG(nn.Module):
-    """Training holds W constant, as the authors' code does. Gradient attacks try both that and the exact gradient.
+    """Smooths a perceptron's logits over the graph, and cuts the edges whose two nodes have very different logits.
+
+    Training treats the edges' weights as constants, as the authors' code does. Gradient attacks try both that gradient
+    and the exact one. Paper: Hou et al., NeurIPS 2024.
 
     Args:
-        hidden, dropout: Of the perceptron.
-        steps: Of reweighting and smoothing.
-        smoothing: The paper's λ̂ = 1 / (1 + λ).
-        gamma: An edge is cut once z reaches it.
-        variant: `paper` has z = y. `code` has z = √(y + 0.01), as the authors' code does, and so cuts at y ≈ γ².
+        hidden: The width of the perceptron's hidden layer.
+        dropout: The share of the hidden units that training drops.
+        steps: How many times the edges are reweighted and the logits smoothed.
+        smoothing: The paper's λ̂ = 1 / (1 + λ), between 0 and 1. A higher value gives the neighbours more influence.
+        gamma: An edge is cut once the distance between its nodes reaches this value.
+        variant: `paper` uses the distance y itself. `code` uses √(y + 0.01), as the authors' code does.
+
+    Example:
+        >>> from graphward.models import RUNG
+        >>> model = RUNG(in_channels=data.num_features, out_channels=3, gamma=2.0)
+        >>> model(data.x, data.edge_index).shape
+        torch.Size([200, 3])
     """
 
     hops = None

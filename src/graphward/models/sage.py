@@ -22,6 +22,22 @@ class SAGELayer(nn.Module):
 
 
 class SAGE(LayerStack):
+    """GraphSAGE, in which each layer adds a map of a node's own state to a map of its neighbours' mean.
+
+    It uses all neighbours, and does not sample them. Paper: Hamilton et al., NeurIPS 2017.
+
+    Args:
+        hidden: The width of each hidden layer.
+        layers: The number of layers.
+        dropout: The share of the hidden units that training drops.
+
+    Example:
+        >>> from graphward.models import SAGE
+        >>> model = SAGE(in_channels=data.num_features, out_channels=3, hidden=32)
+        >>> model(data.x, data.edge_index).shape
+        torch.Size([200, 3])
+    """
+
     widens = True  # see side_by_side.py
 
     def __init__(

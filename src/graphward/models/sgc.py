@@ -9,7 +9,19 @@ from graphward.support.errors import check_count
 
 
 class SGC(AffineLayer):
-    """Propagates X W, which has one column a class, so that nothing of one graph needs keeping for the next."""
+    """A linear classifier on features that have been averaged over the graph.
+
+    Paper: Wu et al., ICML 2019.
+
+    Args:
+        steps: How many times the features are averaged over the neighbours.
+
+    Example:
+        >>> from graphward.models import SGC
+        >>> model = SGC(in_channels=data.num_features, out_channels=3, steps=3)
+        >>> model(data.x, data.edge_index).shape
+        torch.Size([200, 3])
+    """
 
     takes_factors = True
     widens = True  # see side_by_side.py
@@ -25,6 +37,7 @@ class SGC(AffineLayer):
         return self.head(self.stem(x, edge_index, edge_weight))
 
     def stem(self, x: Tensor, edge_index: Graph, edge_weight: Tensor | None = None) -> Tensor:
+        # X W has one column for each class, so propagating it is cheap enough to need no cache.
         matrix, h = propagation(edge_index, edge_weight, len(x)), self.linear(compact(x))
         for _ in range(self.hops):
             h = matrix @ h

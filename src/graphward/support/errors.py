@@ -8,7 +8,15 @@ from typing import Any
 
 
 class GraphwardError(ValueError):
-    """A mistake in a setting or a file. The commands print its message without a traceback."""
+    """A mistake in a setting or a file. It is a `ValueError`, and the commands print it without a traceback.
+
+    Example:
+        >>> try:
+        ...     graphward.Budget(rate=5)
+        ... except graphward.GraphwardError as error:
+        ...     print(error)
+        attack.rate must be a number in [0, 1], not 5.
+    """
 
 
 class NoGradientError(GraphwardError):

@@ -1,4 +1,4 @@
-"""What an attacker may do, and what one did."""
+"""A threat model says what an attacker wants, knows and may change. A perturbation is what an attack changed."""
 
 from graphward.threats.budget import Budget
 from graphward.threats.goal import Goal

@@ -20,25 +20,30 @@ NODE_SETS = ("test", "train", "unlabelled", "all")
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """Of one kind: edge flips, features, or injection.
+    """What the attacker may change. A budget covers one of three things: edge flips, features, or new nodes.
 
-    A global attack on edges takes `rate` or `flips`, and a targeted one `flips_per_target`. A feature attack takes
-    `bits`, `radius` or both. An injection takes `injected`. With targets, each gets the whole of those three.
+    A global attack on edges takes `rate` or `flips`, and a targeted one takes `flips_per_target`. A feature attack
+    takes `bits`, `radius` or both, and an injection takes `injected`. Each target gets the whole of these last three.
 
     Args:
-        rate: Flips as a share of what `rate_of` names, rounded down.
-        flips: A count, in place of `rate`.
-        rate_of: `edges`, the undirected edges; or `test_edges`, half the sum of the test nodes' degrees.
-        flips_per_target: A count, or `degree`. None leaves it to the attack.
-        local: The share of its degree that the flips at any one node may reach, rounded down. None sets no limit.
+        rate: The number of flips, as a share of the edges that `rate_of` names. It is rounded down.
+        flips: The number of flips as a count, in place of `rate`.
+        rate_of: `edges` means all undirected edges, and `test_edges` means half the sum of the test nodes' degrees.
+        flips_per_target: A count, or `degree` for as many as the target has edges. None leaves it to the attack.
+        local: The most flips at any one node, as a share of its degree and rounded down. None sets no limit.
         bits: How many binary features each controlled node may flip. Changing a category takes two.
         radius: How far each real feature of a controlled node may move.
-        controlled: The nodes whose features may change: a list, `test`, `train`, `unlabelled` or `all`. By default
-            the target itself, or the test nodes; of those, only the goal's source class if it has one.
-        columns: The features that may change: columns of a user's table by name, or else numbers. By default all.
+        controlled: The nodes whose features may change: a list, `test`, `train`, `unlabelled` or `all`. None means the
+            target itself, or else the test nodes (those of the goal's source class, if it has one).
+        columns: The features that may change, by name for your own table and else by number. None means all.
         injected: How many nodes may be added.
-        edges_each: How many edges each of them may have.
-        bounds: A real feature stays within the range of its own `column`, or of the whole `matrix` as in GRB.
+        edges_each: How many edges each new node may have.
+        bounds: With `column`, a real feature stays within the range of its own column. With `matrix` it stays within
+            the range of all real features, as in the Graph Robustness Benchmark.
+
+    Example:
+        >>> graphward.Budget(rate=0.05).total(data)  # 5% of 500 edges
+        25
     """
 
     rate: float | None = None
@@ -95,7 +100,7 @@ class Budget:
 
     @property
     def kind(self) -> str:
-        """`flips`, `features` or `injection`."""
+        """What it covers: `flips`, `features` or `injection`."""
         if any(each is not None for each in (self.bits, self.radius, self.controlled, self.columns)):
             return "features"
         return "flips" if self.injected is None else "injection"
@@ -106,6 +111,7 @@ class Budget:
         return self.kind == "flips" and (self.rate, self.flips, self.flips_per_target) == (None, None, None)
 
     def total(self, data: Data) -> int:
+        """The number of flips that `rate` or `flips` allows on `data`."""
         if self.flips is not None:
             return self.flips
         rate, pairs = check_number("attack.rate", self.rate, 0, 1, ends="[]"), pairs_of(data)

@@ -16,13 +16,19 @@ from graphward.support.errors import GraphwardError, check_choice, check_count
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    """By default one attacked graph is to have as many test nodes misclassified as possible.
+    """What the attacker wants. By default it is one attacked graph with as many test nodes misclassified as possible.
 
     Args:
-        targets: Attack single nodes, each on a graph of its own: a list of nodes, or a count of random test nodes.
-        source_class: Only the nodes of this class count. A class is given by its number, or as text by its name.
-        target_class: A node counts only once it is predicted as this class.
+        targets: Attack single nodes, each on a graph of its own. Give a list of nodes, or a count of random test nodes.
+        source_class: Attack only the nodes of this class. Give a class by its number, or as text by its name.
+        target_class: The attack succeeds on a node only if the node is predicted as this class.
         metric: The score to lower. `auto` is the classifier's own. With targets it is always accuracy.
+
+    Example:
+        >>> import torch
+        >>> goal = graphward.Goal(source_class=1, target_class=0)
+        >>> goal.concerns(torch.tensor([0, 1, 2]))
+        tensor([False,  True, False])
     """
 
     targets: int | str | Sequence[int] | None = None
@@ -76,7 +82,7 @@ class Goal:
         return self.counts_classes and self.metric in RANKING_METRICS and len(labels.unique()) == 2
 
     def concerns(self, labels: Tensor) -> Tensor:
-        """For each label, whether the attacker cares about a node that has it."""
+        """For each of the `labels`, whether the attacker wants to attack a node that has it."""
         wanted = labels != UNKNOWN if self.source_class is None else labels == int(self.source_class)
         return wanted if self.target_class is None else wanted & (labels != int(self.target_class))
 

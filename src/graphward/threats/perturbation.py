@@ -36,33 +36,59 @@ _MOST_DELETED = 0.8  # beyond that share, a file holds another graph or the flip
 
 @dataclass(frozen=True, eq=False)
 class Perturbation:
-    """Make one with `of`, `of_features` or `of_injection`. Its length is its number of flips.
+    """What an attack changed: a list of flipped node pairs, and any changed features or new nodes.
 
-    A flip is an unordered pair, which stands for both directions; or if `directed`, one edge from source to target.
-    It is inserted if the graph lacks it, and deleted if the graph has it. The edges of new nodes are flips too.
+    A flip inserts an edge if the graph lacks it, and deletes it if the graph has it. The edges of new nodes are flips
+    too, and `len` gives the number of flips. Make one with `of`, `of_features`, `of_injection`, `between` or `load`.
+
+    Attributes:
+        num_nodes: The number of nodes in the clean graph.
+        graph: A digest of the clean edges, by which any other graph is refused.
+        directed: Whether a flip is one edge from source to target. Otherwise it stands for both directions.
+        changes: The changed features and the new nodes, or None if there are none.
+
+    Example:
+        >>> import torch
+        >>> from graphward.threats import Perturbation
+        >>> perturbation = Perturbation.of(data, flips=torch.tensor([[0], [1]]))
+        >>> perturbation.inserted(data), perturbation.apply(data).num_edges - data.num_edges
+        (tensor([True]), 2)
     """
 
     _flips: Tensor
     num_nodes: int
-    graph: str  # a digest of the clean edges: flips mean nothing on another graph
+    graph: str
     directed: bool = False
     changes: NodeChanges | None = None
 
     @staticmethod
     def of(data: Data, flips: Tensor, budget: int | None = None, *, directed: bool = False) -> "Perturbation":
-        """Check a 2 x k tensor of flips for range, loops, repeats and budget."""
+        """Make a perturbation from flips. Loops, repeats and nodes outside the graph are refused.
+
+        Args:
+            data: The clean graph.
+            flips: The node pairs, as a 2 x k tensor.
+            budget: If it is given, more flips than this are refused.
+            directed: Whether each flip is one directed edge.
+        """
         checked = _checked(flips, data.num_nodes, budget, directed)
         return Perturbation(checked, data.num_nodes, digest(data.num_nodes, _edges(data, directed)), directed)
 
     @staticmethod
     def of_features(data: Data, nodes: Tensor, rows: Tensor) -> "Perturbation":
-        """These nodes get these rows of features."""
+        """Make a perturbation of `data` in which the `nodes` get these `rows` of features."""
         changes = NodeChanges.of(data, nodes, rows)
         return replace(Perturbation.of(data, torch.empty(2, 0)), changes=changes or None)
 
     @staticmethod
     def of_injection(data: Data, rows: Tensor, edges: Tensor) -> "Perturbation":
-        """New nodes with these rows of features, numbered from `data.num_nodes`, and their edges, 2 x k."""
+        """Make a perturbation that adds nodes.
+
+        Args:
+            data: The clean graph.
+            rows: The features of the new nodes, which are numbered from `data.num_nodes`.
+            edges: Their edges, as a 2 x k tensor.
+        """
         changes = NodeChanges.of(data, injected=rows)
         return replace(Perturbation.of(data, torch.empty(2, 0)), changes=changes or None).with_flips(edges)
 
@@ -72,7 +98,7 @@ class Perturbation:
 
     @staticmethod
     def between(clean: Data, attacked_edges: Tensor) -> "Perturbation":
-        """The flips that turn `clean` into the graph with this `edge_index`."""
+        """Find the flips that turn `clean` into the graph whose `edge_index` is `attacked_edges`."""
         nodes = clean.num_nodes
         return Perturbation.of(
             clean, toggled(pairs_of(clean).cpu(), undirected_pairs(attacked_edges.cpu(), nodes), nodes)
@@ -80,7 +106,7 @@ class Perturbation:
 
     @property
     def flips(self) -> Tensor:
-        """2 x k, in the order they were made. The smaller node is on top, or the source if `directed`."""
+        """The flips in the order they were made, as a 2 x k tensor. The smaller node, or the source, is on top."""
         return self._flips.clone()
 
     def __len__(self) -> int:
@@ -100,6 +126,7 @@ class Perturbation:
         return replace(self.prefix(0), changes=None)
 
     def prefix(self, count: int) -> "Perturbation":
+        """The same perturbation with only its first `count` flips."""
         return replace(self, _flips=self._flips[:, :count])
 
     def by_direction(self, clean: Data) -> "Perturbation":
@@ -111,13 +138,13 @@ class Perturbation:
         return both.with_flips(arcs[:, both.inserted(clean) == self.inserted(clean).repeat_interleave(2)])
 
     def inserted(self, clean: Data) -> Tensor:
-        """For each flip, whether it adds an edge."""
+        """For each flip, whether it adds an edge to `clean`."""
         nodes = self.num_nodes + self.injected
         known, wanted = (arc_keys(edges.cpu(), nodes) for edges in (self._clean_edges(clean), self._flips))
         return positions(known, wanted) < 0
 
     def apply(self, clean: Data) -> Data:
-        """A shallow copy of `clean` with the changes made. Other edges keep their direction, weight and attributes."""
+        """Return a changed copy of `clean`. The other edges keep their direction, weight and attributes."""
         self._clean_edges(clean)
         if self.changes is None:
             return flipped(clean, self._flips, self.directed)
@@ -149,11 +176,12 @@ class Perturbation:
         return replace(nothing, changes=changes or None).with_flips(torch.from_numpy(stored["flips"]))
 
     def save(self, path: PathLike) -> None:
+        """Write the perturbation to the `.npz` file `path`."""
         with atomic_write(path) as file:
             np.savez(file, **self.arrays())
 
     def save_adjacency(self, path: PathLike, clean: Data) -> None:
-        """Write the whole attacked graph as a SciPy `.npz`, the form in which DeepRobust exchanges attacks."""
+        """Apply it to `clean`, and write the whole graph to `path` as a SciPy `.npz`, which DeepRobust can read."""
         if self.changes is not None:
             raise GraphwardError("An adjacency matrix cannot hold changed features or those of new nodes. Use save.")
         row, col = arcs_of(self.apply(clean)).cpu().numpy()
@@ -163,9 +191,12 @@ class Perturbation:
 
     @staticmethod
     def load(path: PathLike, clean: Data) -> "Perturbation":
-        """Read what `save` wrote, or an attacked graph: a SciPy `.npz`, or a `.pt` or `.npy` array.
+        """Read a saved perturbation, or work one out from a whole attacked graph.
 
-        An `.npz` with `features` and `edges` (k x 2) holds new nodes.
+        Args:
+            path: What `save` wrote; or an attacked graph as a SciPy `.npz`, or a `.pt` or `.npy` array; or an `.npz`
+                with the `features` and `edges` (k x 2) of new nodes.
+            clean: The graph before the attack.
         """
         with reading(path, "a saved perturbation or an attacked graph"), Path(path).open("rb") as file:
             stored: Any = {} if Path(path).suffix.lower() in (".pt", ".pth", ".npy") else np.load(file)

@@ -9,14 +9,23 @@ from graphward.threats.goal import Goal
 
 @dataclass(frozen=True, kw_only=True)
 class Threat:
-    """The four settings are independent of each other.
+    """A threat model: when the attacker acts, what they want, what they know, and what they may change.
 
     Args:
-        stage: `evasion` changes the graph after training, and `poisoning` before it. `auto` is the attack's usual one.
+        stage: `evasion` changes the graph after training, and `poisoning` changes it before training. `auto` is the
+            stage at which the attack is usually run.
         goal: Which nodes the attacker wants misclassified. By default, as many test nodes as possible.
-        knowledge: A `transfer` attack is made on a surrogate. An `adaptive` one is made against the classifier itself.
+        knowledge: A `transfer` attack is made on the attacker's own surrogate model. An `adaptive` attack is made
+            against the classifier itself, with its defense.
         constraint: What the attacker may change.
-        inductive: Train without the test nodes, so that a defense cannot win by remembering their clean edges.
+        inductive: Whether to train without the test nodes, so that a defense cannot win by remembering their clean
+            edges.
+
+    Example:
+        >>> from graphward.attacks import Random
+        >>> threat = graphward.Threat(stage="evasion", constraint=graphward.Budget(flips=10))
+        >>> len(graphward.evaluate(classifier, data, Random(), threat).perturbation)
+        10
     """
 
     stage: str = "auto"

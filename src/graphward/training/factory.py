@@ -19,6 +19,14 @@ _USUAL_NAMES = (
 
 @dataclass(frozen=True)
 class Fit:
+    """What `fit` returns.
+
+    Args:
+        model: The trained module, with the weights of its best validation epoch.
+        history: The training loss and the validation results of each epoch.
+        best_epoch: The position of that best epoch in `history`.
+    """
+
     model: nn.Module
     history: list[Epoch] = field(default_factory=list)
     best_epoch: int = -1

@@ -10,7 +10,17 @@ _USUAL_LIMIT = 0.5
 
 @dataclass(kw_only=True)
 class LRBCD(PRBCD):
-    """Unless the threat sets another limit, a node's flips may reach half of its degree, rounded down."""
+    """PR-BCD with a limit on the flips at each node, so that no node's neighbourhood is changed beyond recognition.
+
+    The limit is half of the node's degree, rounded down, unless `Budget(local=...)` sets another. It takes the
+    arguments of `PRBCD`, and its default loss is `tanh_margin`. Paper: Gosch et al., NeurIPS 2023.
+
+    Example:
+        >>> from graphward.attacks import LRBCD
+        >>> found = graphward.evaluate(classifier, data, LRBCD(epochs=5, block_size=1000), rate=0.05)
+        >>> found.threat.constraint.local
+        0.5
+    """
 
     loss: str = "tanh_margin"
 

@@ -31,12 +31,23 @@ _COPIES = 6  # of the features, at the peak of a search
 
 @dataclass(frozen=True)
 class Task:
-    """One attacked graph to find.
+    """What `NodeAttack.perturb` is asked to do: find one attacked graph. The attack's base class makes it.
 
-    Attributes:
-        victims: The nodes to misclassify: the test nodes, or one target.
-        space: The values that features can take.
-        controlled, columns: Of a feature attack: the nodes that it may change, and a mask of the features.
+    Args:
+        victims: The nodes to misclassify: all test nodes, or one target.
+        budget: What may be changed.
+        space: The values that features can take. Its `low` and `high` give the range of each column.
+        controlled: In a feature attack, the nodes whose features may change.
+        columns: A mask of the features that may be set.
+
+    Example:
+        >>> from graphward.attacks import NodeAttack, Perturbation, Task
+        >>> class Describe(NodeAttack):
+        ...     def perturb(self, problem, task: Task):
+        ...         print(task.controlled.tolist(), task.budget.bits)
+        ...         return Perturbation.of_features(problem.graph, task.controlled, problem.graph.x[task.controlled])
+        >>> _ = Describe()(data, graphward.Budget(bits=2, controlled=[3, 7]))
+        [3, 7] 2
     """
 
     victims: Tensor
@@ -51,16 +62,28 @@ Search = Callable[[Task], Perturbation]
 
 @dataclass(kw_only=True)
 class NodeAttack(Attacker, ABC):
-    """Subclass it as a dataclass, set `kinds` to `("features",)` or `("injection",)`, and write `perturb`.
+    """The base of the attacks that change the features of nodes, or inject new nodes.
 
-    It is targeted if the threat's goal has targets. Each is then attacked alone, with the whole budget.
+    To add one, subclass this as a dataclass, set `kinds` to `("features",)` or `("injection",)`, and write `perturb`.
+    If the goal has targets, each is attacked alone with the whole budget. If the budget gives no amount, it is
+    `bits=3, radius=0.1` for features and `injected=60` for an injection.
+
+    Example:
+        >>> from graphward.attacks import NodeAttack, Perturbation
+        >>> class LinkOneCopy(NodeAttack):
+        ...     kinds = ("injection",)
+        ...     def perturb(self, problem, task):
+        ...         edge = [[int(task.victims[0])], [problem.graph.num_nodes]]
+        ...         return Perturbation.of_injection(problem.graph, problem.graph.x[:1], edge)
+        >>> LinkOneCopy()(data).apply(data).num_nodes
+        201
     """
 
     threat: ClassVar[str] = "evasion"
     kinds: ClassVar[tuple[str, ...]] = ("features", "injection")
 
     def perturb(self, problem: Problem, task: Task) -> Perturbation:
-        """From `Perturbation.of_features` or `Perturbation.of_injection`, on `problem.graph`."""
+        """Return the result of `Perturbation.of_features` or `Perturbation.of_injection` on `problem.graph`."""
         return self.prepared(problem)(task)
 
     def prepared(self, problem: Problem) -> Search:
@@ -88,7 +111,7 @@ class NodeAttack(Attacker, ABC):
         return injected * budget.edges_each
 
     def __call__(self, data: Data, budget: Budget | None = None) -> Perturbation:
-        """A global attack that does not know the classifier."""
+        """Attack all test nodes of `data` within `budget`, without knowing the classifier."""
         return self.run(None, data, Threat(constraint=budget or Budget()))[0].perturbation
 
     def run(self, classifier: Classifier | None, data: Data, threat: Threat, cache: Cache = NO_CACHE) -> list[Trial]:

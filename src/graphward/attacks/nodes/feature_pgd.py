@@ -22,10 +22,16 @@ _FEW_NODES = 20
 
 @dataclass(kw_only=True)
 class FeaturePGD(GradientNodeAttack):
-    """Real features take sign steps within the radius. Binary ones are chosen anew by their gradient.
+    """Changes the features of the attacker's nodes by projected gradient ascent. It changes no edge.
 
-    Where bits flip, each step moves one block of the nodes, so that neighbours can answer each other. The gradient is
-    taken halfway along a node's present flips, which values those on a par with the others.
+    Real features take steps along the sign of their gradient, within `Budget.radius`. Of the binary features, each step
+    flips the `Budget.bits` that have the largest gradient. It takes the arguments of `GradientNodeAttack`.
+
+    Example:
+        >>> from graphward.attacks import FeaturePGD
+        >>> attacked = FeaturePGD(epochs=6, surrogates=1)(data, graphward.Budget(bits=2)).apply(data)
+        >>> int((attacked.x != data.x).sum(1).max())
+        2
     """
 
     kinds: ClassVar[tuple[str, ...]] = ("features",)
@@ -35,6 +41,10 @@ class FeaturePGD(GradientNodeAttack):
     hidden: int = 16
 
     def optimise(self, knowledge: Knowledge, aim: Aim, task: Task, problem: Problem) -> Perturbation:
+        """Where bits flip, each step moves one block of the nodes, so that neighbours can react to each other.
+
+        The gradient is taken halfway along a node's present flips, which values those on a par with the others.
+        """
         view = View(knowledge, task.controlled)
         clean, binary = view.rows.clone(), task.columns & task.space.binary & bool(task.budget.bits)
         parts = min(_BLOCKS, self.epochs) if binary.any() and len(clean) > _FEW_NODES else 1

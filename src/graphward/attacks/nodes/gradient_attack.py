@@ -29,17 +29,21 @@ _SHARE_OF_MARGIN = 0.25
 
 @dataclass(kw_only=True)
 class GradientNodeAttack(NodeAttack):
-    """Attacks the classifier if the threat is adaptive, else `model`, and by default a GCN that the attacker trains.
+    """The base of the gradient attacks on features and by injection.
+
+    Under an adaptive threat they attack the classifier itself. Otherwise they attack `model`, or by default surrogate
+    GCNs that the attacker trains.
 
     Args:
-        labels: `predicted` takes the model's predictions for all but the training nodes' labels. `ground_truth`
-            reads test labels.
-        loss: One of the losses of `PRBCD`.
-        temperature: Divides the logits. A low one spends the budget on the nodes that are near to falling. `auto`
-            follows the model's mean margin, so that the scale of its logits does not matter.
-        epochs: Gradient steps.
-        surrogates, hidden: How many GCNs the attacker trains, and their width. It attacks their mean logits.
-        model: A trained module, which is left unchanged.
+        labels: With `predicted`, the attacker knows the training labels and takes the model's predictions for the rest.
+            With `ground_truth` it also reads the test labels.
+        loss: The loss to raise: `probability_margin`, `tanh_margin`, `cw`, `cross_entropy` or `masked_cross_entropy`.
+        temperature: The logits are divided by it. A low one spends the budget on the nodes that are nearly
+            misclassified. `auto` follows the model's mean margin, so that the scale of the logits does not matter.
+        epochs: The number of gradient steps.
+        surrogates: How many GCNs the attacker trains. It attacks the mean of their logits.
+        hidden: The width of those GCNs.
+        model: A trained module to attack in place of the surrogates. It is not changed.
     """
 
     adapts: ClassVar[bool] = True

@@ -105,12 +105,15 @@ class Injection:
 
 @dataclass(kw_only=True)
 class InjectionAttack(GradientNodeAttack):
-    """New nodes link to the victims, and take features of the graph's own kind.
+    """The base of the gradient attacks that add new nodes and link them to the victims.
+
+    The new nodes get features of the same kind and range as the graph's own. These attacks also take the arguments of
+    `GradientNodeAttack`.
 
     Args:
-        homophily: The weight λ of Chen et al.'s HAO term, the mean cosine of a new node's features with those of its
-            neighbours. `auto` is 0, unless the attacker knows a purifier: each new node's weight then starts at 0.25
-            and follows the share of its edges that the purifier cuts.
+        homophily: The weight λ of the HAO term (Chen et al., 2022), which makes a new node's features resemble those of
+            its neighbours. `auto` is 0, unless the attacker knows of a purifier. Then each new node's weight starts at
+            0.25, and rises while the purifier cuts its edges.
     """
 
     kinds: ClassVar[tuple[str, ...]] = ("injection",)
@@ -132,7 +135,16 @@ class InjectionAttack(GradientNodeAttack):
 
 @dataclass(kw_only=True)
 class InjectionPGD(InjectionAttack):
-    """Random edges to the victims, and sign steps on the features."""
+    """Links new nodes to random victims, and chooses their features by projected gradient ascent.
+
+    It takes the arguments of `InjectionAttack`. Paper: Zheng et al., NeurIPS 2021.
+
+    Example:
+        >>> from graphward.attacks import InjectionPGD
+        >>> perturbation = InjectionPGD(epochs=5)(data, graphward.Budget(injected=4, edges_each=3))
+        >>> perturbation.injected, len(perturbation)
+        (4, 12)
+    """
 
     def inject(self, injection: Injection) -> None:
         injection.link(random_links(injection.aim, injection.new, injection.each))
@@ -142,12 +154,18 @@ class InjectionPGD(InjectionAttack):
 
 @dataclass(kw_only=True)
 class TDGIA(InjectionAttack):
-    """New nodes come in rounds. Each round links to the victims that are weakest by then, and takes `epochs` steps.
+    """Adds new nodes in rounds, and links them to victims of low degree that are still classified correctly.
 
-    The features follow Adam through a sine, as in the paper. The loss is `loss`, and not the paper's own.
+    Each round optimises its nodes' features with Adam for `epochs` steps. It raises `loss`, which is not the paper's
+    own loss. It also takes the arguments of `InjectionAttack`. Paper: Zou et al., 2021.
 
     Args:
-        rounds: How many.
+        rounds: The number of rounds over which the new nodes are divided.
+
+    Example:
+        >>> from graphward.attacks import TDGIA
+        >>> TDGIA(rounds=2, epochs=5)(data, graphward.Budget(injected=4, edges_each=3)).injected
+        4
     """
 
     rounds: int = 5
@@ -170,15 +188,21 @@ class TDGIA(InjectionAttack):
 
 @dataclass(kw_only=True)
 class AGIA(InjectionAttack):
-    """Features, then edges by their gradient, then features again.
+    """Adds new nodes, and optimises their features and their edges in turn, both by gradient.
 
-    It starts from victims that are near to one class, where the paper starts from random ones. The edges' weights are
-    projected onto each new node's budget, where the paper penalises their sum.
+    It starts from victims that are near to one class, where the paper starts from random ones. It projects the edges'
+    weights onto each new node's budget, where the paper penalises their sum. It also takes the arguments of
+    `InjectionAttack`. Paper: Chen et al., 2022.
 
     Args:
-        rounds: How often the edges are chosen anew. The `epochs` are for each stage of features, and half as many
-            for each of edges.
-        candidates: The victims that each new node weighs in a round, beside its present ones.
+        rounds: How many times the edges are chosen again.
+        candidates: How many victims each new node considers in a round, beside those that it is linked to.
+        epochs: The number of steps each time the features are optimised. The edges get half as many.
+
+    Example:
+        >>> from graphward.attacks import AGIA
+        >>> AGIA(rounds=1, epochs=4)(data, graphward.Budget(injected=4, edges_each=3)).injected
+        4
     """
 
     rounds: int = 2

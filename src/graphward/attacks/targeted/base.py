@@ -30,7 +30,24 @@ from graphward.training.linear_evidence import class_evidence
 
 @dataclass(kw_only=True)
 class TargetedAttack(Attacker, ABC):
-    """Calling it gives a `Perturbation` for each target. A threat's targets and flips take the place of its own."""
+    """The base of the attacks on single nodes, which are called targets.
+
+    Each target gets its own attacked graph. To add such an attack, start from `SurrogateAttack`, or else subclass this
+    as a dataclass and write `perturb` and `check`. If the threat gives targets or flips, they replace the attack's own.
+
+    Args:
+        targets: The nodes to attack, as a list or as a count.
+        flips_per_target: The budget of each target: a count, or `degree` for as many flips as it has edges.
+
+    Example:
+        >>> from graphward.attacks import Perturbation, TargetedAttack
+        >>> class LinkToNodeZero(TargetedAttack):
+        ...     def check(self, data): ...
+        ...     def perturb(self, problem):
+        ...         return {node: Perturbation.of(problem.view, [[0], [node]]) for node in self.targets}
+        >>> LinkToNodeZero(targets=[3, 7])(data)[7].flips.T
+        tensor([[0, 7]])
+    """
 
     threat: ClassVar[str] = "evasion"
     # Whether all targets share one attacked graph, which is not comparable with attacking each alone.
@@ -40,13 +57,15 @@ class TargetedAttack(Attacker, ABC):
     flips_per_target: int | str = "degree"
 
     @abstractmethod
-    def perturb(self, problem: Problem) -> dict[int, Perturbation]: ...
+    def perturb(self, problem: Problem) -> dict[int, Perturbation]:
+        """Return a perturbation for each target, in a dict by node number."""
 
     @abstractmethod
     def check(self, data: Data) -> None:
         """Refuse, cheaply, a graph or targets that it could not handle."""
 
     def __call__(self, data: Data) -> dict[int, Perturbation]:
+        """Attack each target of `data` without knowing the classifier, and return its perturbation by node number."""
         return {node: trial.perturbation for trial in self.run(None, data, Threat()) for node in trial.targets or ()}
 
     def complete(self, threat: Threat) -> Threat:
@@ -118,21 +137,55 @@ def target_trials(
 
 @dataclass(frozen=True)
 class Target:
+    """The node that `SurrogateAttack.search` is asked to attack. The attack's base class makes it.
+
+    Args:
+        node: The node's number.
+        label: Its class, as far as the attacker knows it.
+        budget: The number of flips allowed.
+        open: For each node of the graph, whether a flip may end there.
+
+    Example:
+        >>> from graphward.attacks import SurrogateAttack, Target
+        >>> class Describe(SurrogateAttack):
+        ...     def search(self, surrogate, target: Target, classes):
+        ...         print(target.node, target.budget, target.open.sum())
+        ...         return []
+        >>> _ = Describe(targets=[3], flips_per_target=2, avoid=[0, 1])(data)
+        3 2 197
+    """
+
     node: int
     label: int
     budget: int
-    open: np.ndarray  # for each node, whether a flip may end there
+    open: np.ndarray
 
 
 @dataclass(kw_only=True)
 class SurrogateAttack(TargetedAttack):
-    """Attacks each target alone on a linear model: `model`, or by default one that the attacker trains.
+    """The base of the targeted attacks that search on a linear GCN, the surrogate, in place of the classifier.
 
-    `targets` is a count of random test nodes, a list of nodes, or `margin` for Nettack's rule. `flips_per_target`
-    is `degree` or a count. `labels=predicted` keeps test labels from the attacker. No flip ends at a node in `avoid`.
+    To add one, subclass this as a dataclass and write `search`. Under an adaptive threat it avoids the anchors of a
+    patch, and inserts only edges that the classifier's edge filter would keep. It also takes `flips_per_target`; see
+    `TargetedAttack`.
 
-    Adaptively it avoids a patch's anchors, and inserts only edges that a filter would keep. With `victim_evidence`
-    the linear model is made from the victim's own answers.
+    Args:
+        targets: A list of nodes, a count of random test nodes, or `margin` for Nettack's choice: of the correctly
+            classified test nodes, the 10 with the highest margin, the 10 with the lowest, and 20 random others.
+        labels: With `ground_truth` the attacker reads the test labels. With `predicted` it takes the surrogate's
+            predictions for them.
+        avoid: Nodes at which no flip may end.
+        victim_evidence: Under an adaptive threat, make the surrogate from the classifier's own logits on the graph
+            without edges.
+        model: A trained linear model to use as the surrogate. By default the attacker trains a `LinearGCN`.
+
+    Example:
+        >>> from graphward.attacks import SurrogateAttack
+        >>> class Isolate(SurrogateAttack):
+        ...     def search(self, surrogate, target, classes):
+        ...         return [(target.node, other) for other in surrogate.neighbours(target.node)[: target.budget]]
+        >>> 3 in Isolate(targets=[3])(data)[3].apply(data).edge_index
+        False
     """
 
     adapts: ClassVar[bool] = True
@@ -157,7 +210,13 @@ class SurrogateAttack(TargetedAttack):
 
     @abstractmethod
     def search(self, surrogate: LocalSurrogate, target: Target, classes: np.ndarray) -> list[tuple[int, int]]:
-        """At most `target.budget` flips. It may flip `surrogate`; `classes` are all nodes' labels as it knows them."""
+        """Return at most `target.budget` node pairs to flip.
+
+        Args:
+            surrogate: The linear model. Any flips tried on it are undone afterwards.
+            target: The node to attack.
+            classes: The class of each node, as far as the attacker knows it.
+        """
 
     def check(self, data: Data) -> None:
         require_split(data, type(self).__name__)

@@ -11,6 +11,17 @@ from graphward.attacks.targeted.local_surrogate import LocalSurrogate
 
 @dataclass(kw_only=True)
 class FGA(SurrogateAttack):
+    """Flips the target's pair with the largest gradient of the cross-entropy, and repeats until the budget is spent.
+
+    It takes the arguments of `SurrogateAttack`. Paper: Chen et al., 2018.
+
+    Example:
+        >>> from graphward.attacks import FGA
+        >>> perturbations = FGA(targets=[3, 7], flips_per_target=2)(data)
+        >>> len(perturbations[7])
+        2
+    """
+
     def search(self, surrogate: LocalSurrogate, target: Target, classes: np.ndarray) -> list[tuple[int, int]]:
         def gains(node: int, others: np.ndarray) -> np.ndarray:
             return (row_gradient(surrogate, node, target.label) * (1 - 2 * surrogate.adjacent(node)))[others]

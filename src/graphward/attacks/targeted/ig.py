@@ -12,6 +12,20 @@ from graphward.support.errors import check_count
 
 @dataclass(kw_only=True)
 class IG(SurrogateAttack):
+    """Ranks the target's pairs once by their integrated gradients, and flips the highest.
+
+    It also takes the arguments of `SurrogateAttack`. Paper: Wu et al., IJCAI 2019, where it is called IG-FGSM.
+
+    Args:
+        steps: The number of steps along the path over which the gradient is averaged.
+
+    Example:
+        >>> from graphward.attacks import IG
+        >>> perturbations = IG(targets=[3, 7], flips_per_target=2, steps=10)(data)
+        >>> len(perturbations[7])
+        2
+    """
+
     steps: int = 20
 
     def __post_init__(self) -> None:

@@ -14,6 +14,24 @@ from torch import Tensor
 
 
 class LocalSurrogate:
+    """A linear GCN of two layers whose logits for one node can be updated cheaply after each flip.
+
+    `SurrogateAttack.search` is given one. Its methods take node numbers, and return NumPy arrays.
+
+    Args:
+        edge_index: The edges of an undirected graph, in both directions.
+        evidence: The product X W of the features and the model's weights, with a row for each node and a column for
+            each class.
+
+    Example:
+        >>> import torch
+        >>> from graphward.attacks import LocalSurrogate
+        >>> surrogate = LocalSurrogate(torch.tensor([[0, 1], [1, 0]]), evidence=torch.eye(2))
+        >>> surrogate.flip(0, 1)  # deletes the only edge
+        >>> surrogate.logits(0).round(2).tolist()
+        [1.0, 0.0]
+    """
+
     def __init__(self, edge_index: Tensor, evidence: Tensor) -> None:
         nodes = len(evidence)
         self.graph = csr_array((np.ones(edge_index.shape[1]), tuple(edge_index.cpu().numpy())), shape=(nodes, nodes))
@@ -27,6 +45,7 @@ class LocalSurrogate:
         self._journal: list[tuple[np.ndarray, np.ndarray]] = []
 
     def neighbours(self, node: int) -> np.ndarray:
+        """The neighbours of `node`, after the flips so far."""
         edited = self._edited.get(node)
         return self.graph.indices[self.graph.indptr[node] : self.graph.indptr[node + 1]] if edited is None else edited
 
@@ -52,10 +71,12 @@ class LocalSurrogate:
         return np.bincount(np.concatenate([near, *reached]), spread, len(self.evidence))
 
     def logits(self, target: int) -> np.ndarray:
+        """The logits of the node `target`, after the flips so far."""
         near = np.append(self.neighbours(target), target)
         return (1 / self.looped_degree[near]) @ self.gathered[near] / np.sqrt(self.looped_degree[target])
 
     def flip(self, first: int, second: int) -> None:
+        """Insert the edge between the nodes `first` and `second`, or delete it if it is there."""
         sign = -1 if second in self.neighbours(first) else 1
         for node, other in ((first, second), (second, first)):
             old = self.neighbours(node)

@@ -13,7 +13,23 @@ from graphward.support.errors import check_count, check_flag
 
 @dataclass(kw_only=True)
 class Nettack(SurrogateAttack):
-    """With `influencers` above 0 the attack is indirect: it flips the edges of that many neighbours instead."""
+    """Makes the flip that leaves the target the smallest margin on the surrogate, and repeats.
+
+    It changes edges only, and never isolates a node. It also takes the arguments of `SurrogateAttack`. Paper: Zügner et
+    al., KDD 2018.
+
+    Args:
+        influencers: With 0 it flips the target's own pairs. Otherwise the attack is indirect, and flips the pairs of
+            this many of the target's neighbours.
+        degree_test: Whether to allow only flips that pass the paper's test, which checks that the distribution of
+            degrees has not noticeably changed.
+
+    Example:
+        >>> from graphward.attacks import Nettack
+        >>> found = graphward.evaluate(classifier, data, Nettack(targets=[3, 7], flips_per_target=2))
+        >>> list(found.perturbations)
+        [3, 7]
+    """
 
     influencers: int = 0
     degree_test: bool = True

@@ -22,8 +22,13 @@ _GUARD_FILES = {"sga": "SGAttack", "fga": "FGAttack", "ig": "IGAttack", "nettack
 
 
 @dataclass(kw_only=True)
-class _Replay(TargetedAttack):
-    """`targets` narrows the published ones: a count takes the first so many, a list those listed."""
+class PublishedTargeted(TargetedAttack):
+    """The base of the targeted attacks that were published as files.
+
+    Args:
+        targets: None takes all published targets, a count the first so many, and a list those listed.
+        root: The data folder, to which the files are downloaded. None means the usual one; see `graphward.load`.
+    """
 
     cacheable: ClassVar[bool] = False
     option: ClassVar[str]
@@ -56,8 +61,20 @@ class _Replay(TargetedAttack):
 
 
 @dataclass(kw_only=True)
-class PublishedGuard(_Replay):
-    """The attacks of the GUARD paper (Li et al., CIKM 2023): 1,000 targets, each attacked alone with its degree."""
+class PublishedGuard(PublishedTargeted):
+    """Replays the attacks that were published with GUARD, on 1,000 targets each of Cora and Pubmed.
+
+    Each target was attacked alone, with as many flips as its degree. It also takes the arguments of
+    `PublishedTargeted`. Paper: Li et al., CIKM 2023.
+
+    Args:
+        method: The attack that made the flips: `sga`, `fga`, `ig` or `nettack`.
+
+    Example:
+        >>> from graphward.attacks import PublishedGuard
+        >>> len(PublishedGuard(method="sga", targets=5)(graphward.load("cora")))
+        5
+    """
 
     option: ClassVar[str] = "published_guard"
 
@@ -80,8 +97,19 @@ class PublishedGuard(_Replay):
 
 
 @dataclass(kw_only=True)
-class PublishedNettack(_Replay):
-    """Pro-GNN's Nettack graphs (Jin et al., KDD 2020), in which all targets are attacked at once."""
+class PublishedNettack(PublishedTargeted):
+    """Replays the Nettack graphs that were published with Pro-GNN, in which all targets are attacked in one graph.
+
+    It also takes the arguments of `PublishedTargeted`. Paper: Jin et al., KDD 2020.
+
+    Args:
+        flips_per_target: Which of the published graphs to use, from 0 to 5.
+
+    Example:
+        >>> from graphward.attacks import PublishedNettack
+        >>> len(PublishedNettack(flips_per_target=5)(graphward.load("cora")))  # the number of targets
+        83
+    """
 
     option: ClassVar[str] = "published_nettack"
     threat: ClassVar[str] = "poisoning"

@@ -13,7 +13,18 @@ _CANDIDATES_PER_NEIGHBOUR = 3
 
 @dataclass(kw_only=True)
 class SGA(SurrogateAttack):
-    """With `direct=False` it flips the edges of the target's neighbours, and never the target's own."""
+    """Pushes the target towards its likeliest wrong class, by gradients on a small subgraph around it.
+
+    It also takes the arguments of `SurrogateAttack`. Paper: Li et al., TKDE 2021.
+
+    Args:
+        direct: Whether it flips the target's own pairs. If not, it flips those of the target's neighbours.
+
+    Example:
+        >>> from graphward.attacks import SGA
+        >>> len(SGA(targets=10)(data))  # one perturbation for each target
+        10
+    """
 
     direct: bool = True
 
