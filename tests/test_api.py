@@ -10,10 +10,10 @@ import pytest
 
 import graphward
 from graphward.datasets.files import read_graph
+from graphward.datasets.files.options import FileOptions
 from graphward.datasets.grb import load_grb_cora
 from graphward.datasets.loading import LoadOptions
 from graphward.datasets.named import load_named
-from graphward.datasets.options import FileOptions
 from graphward.datasets.synthetic import generate
 
 PAGES = Path(__file__).parents[1] / "docs/reference/api"

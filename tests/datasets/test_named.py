@@ -16,8 +16,8 @@ from graphward import GraphwardError, load
 from graphward.datasets import large
 from graphward.datasets.canonical import MASKS
 from graphward.datasets.download import known_files
+from graphward.datasets.files.options import FileOptions
 from graphward.datasets.named import NAMES
-from graphward.datasets.options import FileOptions
 from graphward.graph.edges import both_directions, pairs_of
 from graphward.graph.labels import edge_homophily
 from graphward.support.folders import CONF

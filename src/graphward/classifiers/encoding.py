@@ -48,7 +48,7 @@ class Encoding:
         if "reader" in graph.get("schema", {}) and (self.from_files or self.reader):
             self._match_edges(graph)
         if self._was_read_otherwise(graph):
-            from graphward.datasets.schema import recoded  # brings in pandas and pyarrow
+            from graphward.datasets.files.schema import recoded  # brings in pandas and pyarrow
 
             graph.x, graph.schema = recoded(graph.x, graph.schema, self.schema), graph.schema | self.schema
         found = 0 if graph.get("x") is None else graph.x.shape[-1]

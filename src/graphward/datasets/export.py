@@ -3,9 +3,7 @@
 import csv
 import io
 import logging
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +15,12 @@ import torch
 from torch import Tensor
 
 from graphward.datasets.files import SourceGraph
-from graphward.datasets.finding import EDGE_STEMS, files_in
-from graphward.datasets.table import Column, plain_name
-from graphward.datasets.table_files import TABLE_SUFFIXES
+from graphward.datasets.files.finding import EDGE_STEMS, files_in
+from graphward.datasets.files.table import Column, plain_name
+from graphward.datasets.files.table_files import TABLE_SUFFIXES
 from graphward.graph.edges import locate, pair_keys, undirected_pairs, unordered_edges
 from graphward.support.errors import GraphwardError
-from graphward.support.files import atomic_write
+from graphward.support.files import atomic_folder, atomic_write
 from graphward.support.folders import PathLike
 
 log = logging.getLogger("graphward")
@@ -87,7 +85,7 @@ def write_purified(
     )
     quoted = _any_match(ids, _NEEDS_QUOTES)
     paths = [folder / name for name in (EDGES, SCORES, SPREADSHEET_SCORES)[: 2 + _has_formula(ids)]]
-    with _all_or_nothing(folder, SPREADSHEET_SCORES) as draft:
+    with atomic_folder(folder, SPREADSHEET_SCORES) as draft:
         _write_edges(draft / EDGES, source, ids, surviving, added, quoted)
         _write(draft / SCORES, [*_id_columns(ids, ranked), *verdicts], quoted)
         if len(paths) > 2:
@@ -96,26 +94,6 @@ def write_purified(
             log.warning("A spreadsheet would run some ids as formulas. To view the scores in one, open %s.", paths[-1])
         then(draft)
     return paths
-
-
-@contextmanager
-def _all_or_nothing(folder: Path, *outdated: str) -> Iterator[Path]:
-    """A folder to write in. Its files then move to `folder` together, and the `outdated` ones go."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial", dir=folder) as scratch, ExitStack() as undo:
-            new, old = Path(scratch, "new"), Path(scratch, "old")
-            new.mkdir()
-            old.mkdir()
-            yield new
-            names = sorted(path.name for path in new.iterdir())
-            moves = [(folder / name, old / name) for name in {*names, *outdated} if (folder / name).is_file()]
-            for origin, destination in moves + [(new / name, folder / name) for name in names]:
-                origin.replace(destination)
-                undo.callback(destination.replace, origin)
-            undo.pop_all()
-    except OSError as error:
-        raise GraphwardError(f"Cannot write to {folder} ({error.strerror}). Nothing there has changed.") from error
 
 
 def write_table(path: Path, table: pd.DataFrame) -> list[Path]:
@@ -131,7 +109,7 @@ def write_table(path: Path, table: pd.DataFrame) -> list[Path]:
         name: pc.binary_join_element_wise("'", cells, "") for name, cells in texts.items() if _has_formula(cells)
     }
     twin = path.with_stem(f"{path.stem}_for_spreadsheets")
-    with _all_or_nothing(path.parent, twin.name) as draft:
+    with atomic_folder(path.parent, twin.name) as draft:
         _write(draft / path.name, columns, quoted)
         if escaped:
             _write(draft / twin.name, [(name, escaped.get(name, cells)) for name, cells in columns], quoted)

@@ -97,9 +97,9 @@ def load(
     elif isinstance(name_or_path, str) and name_or_path in NAMES:
         data = load_named(name_or_path, root, **_accepted(load_named, name_or_path, settings))
     elif name_or_path is None or Path(name_or_path).expanduser().exists():
-        from graphward.datasets.files import load_file  # brings in pandas and pyarrow
+        from graphward.datasets.files import read_graph  # brings in pandas and pyarrow
 
-        data = load_file(name_or_path, **settings)
+        data = read_graph(name_or_path, **settings).data
     else:
         names = ["synthetic", *NAMES, "grb_cora"]
         raise GraphwardError(

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from graphward.support.errors import check_count
+from graphward.support.errors import GraphwardError, check_count
 from graphward.support.folders import PathLike
 
 _BIOS = ("", "vintage clothes", "books and records", "handmade gifts", "best prices, act now")
@@ -17,6 +17,8 @@ def write_shop(folder: PathLike, accounts: int = 2000, seed: int = 0) -> None:
     One account in twenty is a fraud. Those are younger, refund more, and trade with each other more than by chance.
     """
     check_count("accounts", accounts, 2)
+    if (folder := Path(folder).expanduser()).exists():
+        raise GraphwardError(f"{folder} exists already. Name a new folder, or delete that one.")
     rows, payments, frauds = [], list[tuple[object, ...]](), list[int]()
     for node in range(accounts):
         rng = np.random.default_rng([seed, node])
@@ -41,7 +43,7 @@ def write_shop(folder: PathLike, accounts: int = 2000, seed: int = 0) -> None:
                 time = pd.Timestamp("2026-01-01") + pd.Timedelta(minutes=len(payments))
                 payments.append((buyer, seller, round(rng.lognormal(3.5, 1), 2), time))
         frauds += [node] * is_fraud
-    (folder := Path(folder)).mkdir(parents=True)
+    folder.mkdir(parents=True)
     pd.DataFrame(rows).to_csv(folder / "accounts.csv", index=False)
     pd.DataFrame(payments, columns=["buyer", "seller", "amount", "time"]).to_csv(
         folder / "transactions.csv", index=False

@@ -2,9 +2,10 @@
 
 import errno
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -30,6 +31,26 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(folder: Path, *outdated: str) -> Iterator[Path]:
+    """A folder to write in. Its files then move to `folder` together, and the `outdated` ones go."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial", dir=folder) as scratch, ExitStack() as undo:
+            new, old = Path(scratch, "new"), Path(scratch, "old")
+            new.mkdir()
+            old.mkdir()
+            yield new
+            names = sorted(path.name for path in new.iterdir())
+            moves = [(folder / name, old / name) for name in {*names, *outdated} if (folder / name).is_file()]
+            for origin, destination in moves + [(new / name, folder / name) for name in names]:
+                origin.replace(destination)
+                undo.callback(destination.replace, origin)
+            undo.pop_all()
+    except OSError as error:
+        raise GraphwardError(f"Cannot write to {folder} ({error.strerror}). Nothing there has changed.") from error
 
 
 def disk_full(error: BaseException) -> str | None:

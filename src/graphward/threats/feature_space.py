@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 
 import torch
 from torch import Tensor
@@ -110,9 +109,9 @@ def _spans(data: Data) -> dict[str, slice]:
     """The features that each column of a user's table became."""
     if not (names := (schema := data.get("schema", {})).get("features")):
         return {}
-    from graphward.datasets.columns import width_of  # brings in pyarrow
+    from graphward.datasets.files.encoders import feature_spans  # brings in pandas and pyarrow
 
-    widths = [width_of(schema.get("encoders", {}).get(name)) for name in names]
-    if sum(widths) != data.x.shape[-1]:
+    spans, width = feature_spans(names, schema.get("encoders", {}))
+    if width != data.x.shape[-1]:
         raise GraphwardError("The graph's features no longer match its schema. Delete data.schema, or load it again.")
-    return {name: slice(end - width, end) for name, width, end in zip(names, widths, accumulate(widths), strict=True)}
+    return spans

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphward.datasets.options import FileOptions
-from graphward.datasets.table import Column, TextTable, flags, matches, trimmed
+from graphward.datasets.files.options import FileOptions
+from graphward.datasets.files.table import Column, TextTable, flags, matches, trimmed
 from graphward.support.errors import GraphwardError
 
 # How R, pandas, SQL, Excel, Weka and people write a missing value, in lower case.

@@ -11,8 +11,8 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from graphward.datasets.canonical import MASKS, RawGraph, one_split
-from graphward.datasets.content import FileContent, from_arrays
-from graphward.datasets.options import LABEL_SETTINGS, FileOptions
+from graphward.datasets.files.content import FileContent, from_arrays
+from graphward.datasets.files.options import LABEL_SETTINGS, FileOptions
 from graphward.graph.edges import edge_attributes
 from graphward.support.errors import GraphwardError
 from graphward.support.files import reading

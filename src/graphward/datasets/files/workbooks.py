@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from graphward.datasets.delimited import HeaderTest, header_in
-from graphward.datasets.options import FileOptions
+from graphward.datasets.files.delimited import HeaderTest, header_in
+from graphward.datasets.files.options import FileOptions
 from graphward.support.errors import GraphwardError
 from graphward.support.files import reading
 from graphward.support.memory import require_memory

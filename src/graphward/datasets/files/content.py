@@ -7,10 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphward.datasets.canonical import RawGraph, require_room
-from graphward.datasets.categories import array_labels
-from graphward.datasets.columns import Features, array_table, read_features
-from graphward.datasets.options import FileOptions
-from graphward.datasets.table import Column, as_text
+from graphward.datasets.files.encoders import Features, array_table, read_features
+from graphward.datasets.files.labels import array_labels
+from graphward.datasets.files.options import FileOptions
+from graphward.datasets.files.table import Column, as_text
 from graphward.support.errors import GraphwardError
 
 

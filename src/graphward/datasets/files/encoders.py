@@ -9,7 +9,7 @@ Flags, bags of words and embeddings are features already, and stay as they are. 
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,9 +19,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphward.datasets.canonical import require_room
-from graphward.datasets.numeric import Cells
-from graphward.datasets.options import FileOptions
-from graphward.datasets.table import Column, TextTable, as_text, trimmed
+from graphward.datasets.files.cells import Cells
+from graphward.datasets.files.options import FileOptions
+from graphward.datasets.files.table import Column, TextTable, as_text, trimmed
 
 log = logging.getLogger("graphward")
 
@@ -67,12 +67,11 @@ def read_features(
     if not used:
         return None
     encoders = {name: encoders[name] for name in used if name in encoders}
-    ends = np.cumsum([width_of(encoders.get(name)) for name in used])
-    require_room(len(table), 0, len(table) * int(ends[-1]))
-    values = np.empty((len(table), ends[-1]), np.float32, order="F")
-    for (name, position), end in zip(used.items(), ends, strict=True):
-        block = _transform(cells, position, encoders.get(name), numbers.pop(name, None))
-        values[:, end - block.shape[1] : end] = block
+    spans, width = feature_spans(used, encoders)
+    require_room(len(table), 0, len(table) * width)
+    values = np.empty((len(table), width), np.float32, order="F")
+    for name, position in used.items():
+        values[:, spans[name]] = _transform(cells, position, encoders.get(name), numbers.pop(name, None))
     return Features(
         values,
         list(used),
@@ -81,8 +80,14 @@ def read_features(
     )
 
 
-def width_of(encoder: Encoder | None) -> int:
-    return 1 if encoder is None else len(encoder.get("values") or encoder.get("words") or [0]) + encoder.get("gaps", 0)
+def feature_spans(names: Iterable[str], encoders: dict[str, Encoder]) -> tuple[dict[str, slice], int]:
+    """The features that each of these columns becomes, and how many there are in all."""
+    spans, end = {}, 0
+    for name in names:
+        encoder, start = encoders.get(name, {}), end
+        end += len(encoder.get("values") or encoder.get("words") or [0]) + encoder.get("gaps", 0)
+        spans[name] = slice(start, end)
+    return spans, end
 
 
 def _fit(

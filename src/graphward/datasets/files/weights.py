@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from graphward.datasets.content import FileContent
-from graphward.datasets.numeric import Cells
-from graphward.datasets.options import FileOptions
-from graphward.datasets.table import TextTable, matches
+from graphward.datasets.files.cells import Cells
+from graphward.datasets.files.content import FileContent
+from graphward.datasets.files.options import FileOptions
+from graphward.datasets.files.table import TextTable, matches
 from graphward.graph.edges import arc_keys, arcs_of, positions
 from graphward.support.errors import GraphwardError
 

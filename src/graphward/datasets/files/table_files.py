@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from graphward.datasets.delimited import HeaderTest, header_in, parse_table
-from graphward.datasets.options import FileOptions
-from graphward.datasets.table import Column, TextTable, as_text, text_column
-from graphward.datasets.workbooks import (
+from graphward.datasets.files.delimited import HeaderTest, header_in, parse_table
+from graphward.datasets.files.options import FileOptions
+from graphward.datasets.files.table import Column, TextTable, as_text, text_column
+from graphward.datasets.files.workbooks import (
     SHEET_OPTIONS,
     Sheet,
     require_no_other_table,

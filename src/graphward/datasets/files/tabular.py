@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphward.datasets.canonical import RawGraph, require_room
-from graphward.datasets.content import FileContent
-from graphward.datasets.node_columns import describe_nodes
-from graphward.datasets.options import FileOptions
-from graphward.datasets.table import Column, TextTable, as_text, flags, matches, plain_name, text_column, trimmed
+from graphward.datasets.files.content import FileContent
+from graphward.datasets.files.node_columns import describe_nodes
+from graphward.datasets.files.options import FileOptions
+from graphward.datasets.files.table import Column, TextTable, as_text, flags, matches, plain_name, text_column, trimmed
 from graphward.support.errors import GraphwardError
 
 _TOTALS = ("total", "total:", "totals", "grandtotal", "sum")
@@ -103,11 +103,11 @@ def _lookalike(unknown: str, ids: Column) -> str:
     return f" (ids are exact text, and {ids[position].as_py()!a} is not {unknown!a})" if position >= 0 else ""
 
 
-def _refuse_totals(table: TextTable, position: int, *mentions: Column, own: int = 0) -> None:
-    """A spreadsheet's last row of sums would pass for a node."""
+def _refuse_totals(table: TextTable, position: int, mentions: Column, own: int = 0) -> None:
+    """A spreadsheet's last row of sums would pass for a node. `own` of the `mentions` are in that row itself."""
     for row in range(max(0, len(table) - _LAST_ROWS), len(table)):
         word = table.cell(row, position)
-        if plain_name(word) in _TOTALS and sum(int(flags(pc.equal(each, word)).sum()) for each in mentions) <= own:
+        if plain_name(word) in _TOTALS and flags(pc.equal(mentions, word)).sum() <= own:
             raise GraphwardError(
                 f"{table.where(row)}: {word!r} looks like a row of totals. Remove it, or if it is data, move it up."
             )

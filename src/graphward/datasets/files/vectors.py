@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphward.datasets.canonical import require_room
-from graphward.datasets.table import Column, TextTable, matches, plain_name, trimmed
+from graphward.datasets.files.table import Column, TextTable, matches, plain_name, trimmed
 
 _NUMBER = r"\s*(?:[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*"
 _MOST_WORDS = 100_000

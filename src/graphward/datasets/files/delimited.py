@@ -16,8 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from graphward.datasets.options import DELIMITERS, FileOptions
-from graphward.datasets.table import Column, TextTable, plain_name
+from graphward.datasets.files.options import DELIMITERS, FileOptions
+from graphward.datasets.files.table import Column, TextTable, plain_name
 from graphward.support.errors import GraphwardError
 from graphward.support.files import reading
 

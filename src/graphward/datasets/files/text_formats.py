@@ -4,14 +4,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from graphward.datasets.content import FileContent
-from graphward.datasets.edge_ends import names_both_ends, with_ends
-from graphward.datasets.options import NODE_SETTINGS, TEXT_SETTINGS, FileOptions
-from graphward.datasets.table import TextTable, matches, plain_name, trimmed
-from graphward.datasets.table_files import read_table
-from graphward.datasets.tabular import from_tables
-from graphward.datasets.vectors import with_vectors_spread
-from graphward.datasets.workbooks import Sheet
+from graphward.datasets.files.content import FileContent
+from graphward.datasets.files.edge_ends import names_both_ends, with_ends
+from graphward.datasets.files.options import NODE_SETTINGS, TEXT_SETTINGS, FileOptions
+from graphward.datasets.files.table import TextTable, matches, plain_name, trimmed
+from graphward.datasets.files.table_files import read_table
+from graphward.datasets.files.tabular import from_tables
+from graphward.datasets.files.vectors import with_vectors_spread
+from graphward.datasets.files.workbooks import Sheet
 from graphward.support.errors import GraphwardError
 
 _EDGE_SETTINGS = ("header", "source_column", "target_column", "decimal", *TEXT_SETTINGS)

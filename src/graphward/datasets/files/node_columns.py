@@ -6,12 +6,12 @@ import re
 import numpy as np
 
 from graphward.datasets.canonical import MASKS
-from graphward.datasets.categories import text_labels, text_split
-from graphward.datasets.columns import Features, read_features, width_of
-from graphward.datasets.content import FileContent
-from graphward.datasets.numeric import Cells
-from graphward.datasets.options import FileOptions
-from graphward.datasets.table import TextTable, plain_name
+from graphward.datasets.files.cells import Cells
+from graphward.datasets.files.content import FileContent
+from graphward.datasets.files.encoders import Features, feature_spans, read_features
+from graphward.datasets.files.labels import text_labels, text_split
+from graphward.datasets.files.options import FileOptions
+from graphward.datasets.files.table import TextTable, plain_name
 from graphward.graph.labels import UNKNOWN
 from graphward.support.errors import GraphwardError
 
@@ -93,14 +93,14 @@ def _refuse_copies(nodes: TextTable, features: Features, labels: np.ndarray) -> 
     values, few = features.values, slice(0, None, len(rows) // 100 + 1)
     # Of thousands of words, only those that seem constant within each class need a closer look.
     is_suspect = (values[rows[few]] == values[rows[first][classes[few]]]).all(0)
-    ends = np.cumsum([width_of(features.encoders.get(name)) for name in features.names])
-    for name, start, end in zip(features.names, [0, *ends], ends, strict=False):
+    spans, _ = feature_spans(features.names, features.encoders)
+    for name, span in spans.items():
         encoder = features.encoders.get(name, {"kind": "plain"})
         if encoder["kind"] in ("text", "date") or (
-            encoder["kind"] == "plain" and not is_suspect[start] and len(ends) > _MANY_COLUMNS
+            encoder["kind"] == "plain" and not is_suspect[span.start] and len(spans) > _MANY_COLUMNS
         ):
             continue
-        block = values[rows, start:end]
+        block = values[rows, span]
         is_category = encoder["kind"] == "category"
         is_filled = (
             block.any(1) if is_category else block[:, -1] == 0 if encoder.get("gaps") else np.ones(len(rows), bool)

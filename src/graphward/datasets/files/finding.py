@@ -5,13 +5,13 @@ import re
 from functools import partial
 from pathlib import Path
 
-from graphward.datasets.delimited import HeaderTest
-from graphward.datasets.edge_ends import names_both_ends
-from graphward.datasets.options import FileOptions
-from graphward.datasets.table import plain_name
-from graphward.datasets.table_files import TABLE_SUFFIXES, column_names, stem_of, suffix_of
-from graphward.datasets.text_formats import id_names
-from graphward.datasets.workbooks import Sheet, require_no_other_table, sheets_of, with_header
+from graphward.datasets.files.delimited import HeaderTest
+from graphward.datasets.files.edge_ends import names_both_ends
+from graphward.datasets.files.options import FileOptions
+from graphward.datasets.files.table import plain_name
+from graphward.datasets.files.table_files import TABLE_SUFFIXES, column_names, stem_of, suffix_of
+from graphward.datasets.files.text_formats import id_names
+from graphward.datasets.files.workbooks import Sheet, require_no_other_table, sheets_of, with_header
 from graphward.support.errors import GraphwardError
 from graphward.support.files import reading
 

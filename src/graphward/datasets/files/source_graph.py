@@ -1,4 +1,4 @@
-"""A user's own graph: finds the format, reads it, and cleans it aloud."""
+"""A user's own graph in the canonical form, with a notice of each thing that had to be cleaned up."""
 
 import logging
 from dataclasses import dataclass, field
@@ -13,28 +13,17 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from graphward.datasets.canonical import canonical, renumber
-from graphward.datasets.content import FileContent, from_arrays
-from graphward.datasets.finding import EDGE_STEMS, NODE_STEMS, files_in, note_neighbours, only, sheets_in, tables_in
-from graphward.datasets.graph_formats import GRAPH_SUFFIXES, read_graph_format
-from graphward.datasets.matlab import read_matlab
-from graphward.datasets.npz import read_npz
-from graphward.datasets.options import LABEL_SETTINGS, FileOptions
-from graphward.datasets.pyg import read_pyg
-from graphward.datasets.schema import schema_of
-from graphward.datasets.table import as_text
-from graphward.datasets.table_files import TABLE_SUFFIXES, stem_of, suffix_of
-from graphward.datasets.text_formats import read_edge_list, read_linqs
-from graphward.datasets.weights import set_directions_and_weights
+from graphward.datasets.files.formats import read_content
+from graphward.datasets.files.options import FileOptions
+from graphward.datasets.files.schema import schema_of
+from graphward.datasets.files.table import as_text
+from graphward.datasets.files.weights import set_directions_and_weights
 from graphward.graph.edges import pairs_of
 from graphward.support.errors import GraphwardError, check_flag
 from graphward.support.folders import PathLike
 
 log = logging.getLogger("graphward")
 
-_FORMATS = (
-    "a folder with edges.csv or LINQS text; a table of edges as text, Parquet or xlsx; "
-    "or a .graphml, .gml, .gexf, .adjlist, .npz, .mat or .pt file"
-)
 _NOTICES = {
     "unknown_edges": (logging.WARNING, "dropped %s edge(s) that name unknown nodes"),
     "loops": (logging.INFO, "models will not see %s self-loop(s)"),
@@ -71,13 +60,6 @@ class SourceGraph:
         return cls(data, _index(as_text(np.arange(data.num_nodes))), pd.DataFrame(index=range(pairs.shape[1])), pairs)
 
 
-def load_file(
-    path: PathLike | None = None, largest_component: bool = False, root: PathLike | None = None, **options: Any
-) -> Data:
-    """The graph alone; see `read_graph`."""
-    return read_graph(path, largest_component, root, **options).data
-
-
 def read_graph(
     path: PathLike | None = None,
     largest_component: bool = False,
@@ -97,7 +79,7 @@ def read_graph(
     """
     check_flag("dataset.largest_component", largest_component)
     checked = FileOptions.checked(options | ({} if like is None else {"like": like.encoding.schema}))
-    content = _read(
+    content = read_content(
         *(None if each is None else Path(str(each)).expanduser() for each in (path, edges, nodes_file)), options=checked
     )
     graph = content.graph
@@ -127,69 +109,6 @@ def read_graph(
 
 def _index(column: pa.ChunkedArray) -> pd.Index:
     return pd.Index(pd.arrays.ArrowExtensionArray(column))
-
-
-def _read(path: Path | None, edges: Path | None, nodes: Path | None, *, options: FileOptions) -> FileContent:
-    if path is not None and not path.exists():
-        raise GraphwardError(f"dataset.path: {path} does not exist. It should name {_FORMATS}.")
-    if edges is not None or nodes is not None:
-        return _read_named_tables(path, edges, nodes, options)
-    if path is None:
-        raise GraphwardError(f"Set dataset.path to {_FORMATS}. Or set dataset.edges and dataset.nodes_file.")
-    suffix = suffix_of(path)
-    if path.is_dir() or (suffix in TABLE_SUFFIXES and stem_of(path) in NODE_STEMS):
-        return _read_folder(path if path.is_dir() else path.parent, options)
-    if suffix in (".npz", ".mat"):
-        options.refuse_all_but([*LABEL_SETTINGS, *(["split_column"] if suffix == ".npz" else [])], path)
-        graph, weights = read_npz(path, options.split_column) if suffix == ".npz" else read_matlab(path)
-        return from_arrays(path, graph, {"weight": weights} if (weights != 1).any() else {}, options)
-    if suffix in (".pt", ".pth"):
-        return read_pyg(path, options)
-    if suffix in GRAPH_SUFFIXES:
-        return read_graph_format(path, options)
-    if suffix in (".cites", ".content"):
-        return read_linqs(path.with_suffix(".cites"), path.with_suffix(".content"), options)
-    if suffix == ".xlsx" and (sheets := sheets_in(path, options)):
-        return read_edge_list(path, path, options, sheets)
-    if suffix in TABLE_SUFFIXES and stem_of(path) in EDGE_STEMS and (tables := tables_in(path.parent, options, path)):
-        return read_edge_list(*tables, options)
-    if suffix in (*TABLE_SUFFIXES, ".edges", ".edgelist"):
-        return _read_named_tables(None, path, None, options)
-    raise GraphwardError(f"dataset.path: cannot read {path}. It should name {_FORMATS}.")
-
-
-def _read_named_tables(path: Path | None, edges: Path | None, nodes: Path | None, options: FileOptions) -> FileContent:
-    """Where `path` is a folder, the names may be those of files in it."""
-    if path is not None and not path.is_dir():
-        if edges is not None:
-            raise GraphwardError("dataset.path and dataset.edges both name a file. Leave one out.")
-        path, edges = None, path
-    edges, nodes = (path / each if path and each and (path / each).exists() else each for each in (edges, nodes))
-    edges = edges or (path and only(files_in(path, TABLE_SUFFIXES, EDGE_STEMS)))
-    nodes = nodes or (path and only(files_in(path, TABLE_SUFFIXES, NODE_STEMS)))
-    if edges is None:
-        raise GraphwardError("dataset.nodes_file needs dataset.edges, the table of edges.")
-    content = read_edge_list(edges, nodes, options)
-    if nodes is None:
-        note_neighbours(edges)
-    return content
-
-
-def _read_folder(folder: Path, options: FileOptions) -> FileContent:
-    cites = None if files_in(folder, TABLE_SUFFIXES, EDGE_STEMS) else only(files_in(folder, (".cites",)))
-    if cites is not None:
-        content = only(files_in(folder, (".content",), (stem_of(cites),))) or cites.with_suffix(".content")
-        return read_linqs(cites, content, options)
-    if tables := tables_in(folder, options):
-        if tables[1] is None and suffix_of(tables[0]) == ".xlsx" and (sheets := sheets_in(tables[0], options)):
-            return read_edge_list(tables[0], tables[0], options, sheets)
-        return read_edge_list(*tables, options)
-    if whole := only(files_in(folder, (*GRAPH_SUFFIXES, ".npz", ".mat", ".pt"))):
-        return _read(whole, None, None, options=options)
-    raise GraphwardError(
-        f"{folder} has no edges.csv, and no other table whose ends are known. Set dataset.source_column and "
-        "dataset.target_column, or name the files with dataset.edges and dataset.nodes_file."
-    )
 
 
 def _count_cleanups(edge_nodes: Tensor, data: Data) -> dict[str, int]:

@@ -4,10 +4,10 @@ import logging
 
 import pyarrow.compute as pc
 
-from graphward.datasets.delimited import with_header
-from graphward.datasets.numeric import Cells
-from graphward.datasets.options import FileOptions
-from graphward.datasets.table import Column, TextTable, matches, plain_name, text_column, trimmed
+from graphward.datasets.files.cells import Cells
+from graphward.datasets.files.delimited import with_header
+from graphward.datasets.files.options import FileOptions
+from graphward.datasets.files.table import Column, TextTable, matches, plain_name, text_column, trimmed
 from graphward.support.errors import GraphwardError
 
 log = logging.getLogger("graphward")

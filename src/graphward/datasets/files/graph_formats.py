@@ -10,11 +10,11 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from graphward.datasets.content import FileContent
-from graphward.datasets.options import NODE_SETTINGS, FileOptions
-from graphward.datasets.table import TextTable, text_column
-from graphward.datasets.table_files import read_bytes, read_text, suffix_of
-from graphward.datasets.tabular import from_tables
+from graphward.datasets.files.content import FileContent
+from graphward.datasets.files.options import NODE_SETTINGS, FileOptions
+from graphward.datasets.files.table import TextTable, text_column
+from graphward.datasets.files.table_files import read_bytes, read_text, suffix_of
+from graphward.datasets.files.tabular import from_tables
 from graphward.support.collector import collector_paused
 from graphward.support.errors import GraphwardError
 from graphward.support.files import reading

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from graphward.datasets.numeric import GAPS, MISSING_WORDS
-from graphward.datasets.options import FileOptions
-from graphward.datasets.table import Column, TextTable, trimmed
+from graphward.datasets.files.cells import GAPS, MISSING_WORDS
+from graphward.datasets.files.options import FileOptions
+from graphward.datasets.files.table import Column, TextTable, trimmed
 from graphward.graph.labels import UNKNOWN
 from graphward.support.errors import GraphwardError
 

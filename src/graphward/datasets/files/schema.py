@@ -8,9 +8,9 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from graphward.datasets.columns import Features, read_features, width_of
-from graphward.datasets.options import FileOptions
-from graphward.datasets.table import TextTable
+from graphward.datasets.files.encoders import Features, feature_spans, read_features
+from graphward.datasets.files.options import FileOptions
+from graphward.datasets.files.table import TextTable
 from graphward.support.errors import GraphwardError
 
 _REMEMBERED = (
@@ -52,17 +52,14 @@ def recoded(x: Tensor, schema: dict[str, Any], like: dict[str, Any]) -> Tensor:
     """The features `x`, which were read as `schema` says, as if they had been read as `like` says."""
     names, encoders = schema["features"] or list(map(str, range(x.shape[1]))), schema.get("encoders", {})
     cells = pa.ipc.open_stream(schema["cells"].cpu().numpy().tobytes()).read_all() if encoders else {}
-    values, ends = x.to_dense().cpu().numpy(), np.cumsum([width_of(encoders.get(name)) for name in names])
+    values, (spans, width) = x.to_dense().cpu().numpy(), feature_spans(names, encoders)
     changed = GraphwardError(
         "This graph's columns were encoded otherwise than the classifier's, and it has been changed since. "
         "Load it with graphward.load(path, like=classifier) before you change it."
     )
-    if ends[-1] != x.shape[1] or (encoders and len(cells) != len(x)):
+    if width != x.shape[1] or (encoders and len(cells) != len(x)):
         raise changed
-    columns = [
-        cells[name] if name in encoders else pa.chunked_array([values[:, end - 1]])
-        for name, end in zip(names, ends, strict=True)
-    ]
+    columns = [cells[name] if name in encoders else pa.chunked_array([values[:, spans[name].start]]) for name in names]
     table = TextTable(Path("The graph"), names, columns, np.arange(len(x)), unit="node")
     place = {name: position for position, name in enumerate(names)}
 
