@@ -1,6 +1,7 @@
 """Statistics over each node's neighbours that a sparse product cannot give: medians and distances."""
 
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
@@ -20,6 +21,46 @@ class RowBlock(NamedTuple):
     rows: Tensor
     entries: Tensor  # positions in the matrix's values
     real: Tensor  # false in the padding
+
+
+_NARROW: WeakKeyDictionary[Pattern, dict[str, Tensor]] = WeakKeyDictionary()
+
+
+def narrow_rows(pattern: Pattern) -> Tensor:
+    """The row of each entry in 32 bits, since a gather's time goes into reading its indices."""
+    return _narrow(pattern, "row", pattern.row)
+
+
+def narrow_transposing(pattern: Pattern) -> Tensor:
+    """Likewise the permutation that puts the values in the order of the transpose."""
+    return _narrow(pattern, "transposing", pattern.transposed[1])
+
+
+def _narrow(pattern: Pattern, name: str, indices: Tensor) -> Tensor:
+    known = _NARROW.setdefault(pattern, {})
+    if name not in known:
+        known[name] = indices.int()
+    return known[name]
+
+
+@reused
+def rows_of(matrix: SparseMatrix, nodes: Tensor | None) -> SparseMatrix:
+    """The neighbourhoods of these nodes, or of all."""
+    return matrix if nodes is None else matrix.rows(nodes)
+
+
+def row_totals(pattern: Pattern, values: Tensor) -> Tensor:
+    """The sum of each row's values, faster than by scattering them."""
+    return torch.segment_reduce(values, "sum", offsets=pattern.compressed[0], unsafe=True)
+
+
+@torch.no_grad()
+def neighbour_maxima(pattern: Pattern, h: Tensor) -> Tensor:
+    """For each row and channel, the greatest of the neighbours' values."""
+    if h.is_cpu:  # four times as fast, and not on offer elsewhere
+        return torch.sparse.mm(pattern.csr(h.new_ones(len(pattern.col))), h.detach().contiguous(), "amax")
+    pointers, columns = pattern.compressed
+    return torch.nn.functional.embedding_bag(columns, h, pointers, mode="max", include_last_offset=True)
 
 
 @reused

@@ -1,27 +1,81 @@
 """GAT (Veličković et al., ICLR 2018). Edge weights scale the attention, so a weight of 0 is an absent edge."""
 
+import math
+from typing import Any
+
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import leaky_relu
+from torch.nn.functional import leaky_relu, leaky_relu_
 
 from graphward.graph.adjacency import adjacency
 from graphward.graph.features import Matrix
+from graphward.graph.neighbourhoods import narrow_rows, narrow_transposing, neighbour_maxima, row_totals, rows_of
 from graphward.graph.reuse import reused
 from graphward.graph.sparse import Pattern, SparseMatrix
-from graphward.models.layers import Dropout, Linear, layer_widths
+from graphward.models.layers import Dropout, Linear, layer_widths, masked
 from graphward.models.stack import LayerStack
 from graphward.support.errors import check_count
+
+_SLOPE = 0.2
+# Heads share a sparse product up to this many entries. Beyond it, their arrays would leave the processor's cache.
+_MOST_ENTRIES = 2**18
 
 
 @reused
 def _block_per_head(pattern: Pattern, heads: int) -> Pattern:
-    """The pattern repeated along the diagonal, so that all heads share one sparse product."""
-    nodes = pattern.shape[0]
-    offset = torch.arange(heads, device=pattern.row.device)[:, None] * nodes
-    return Pattern((pattern.row + offset).flatten(), (pattern.col + offset).flatten(), (heads * nodes,) * 2)
+    """The pattern repeated along the diagonal."""
+    (rows, columns), head = pattern.shape, torch.arange(heads, device=pattern.row.device)[:, None]
+    row, col = (pattern.row + head * rows).flatten(), (pattern.col + head * columns).flatten()
+    return Pattern(row, col, (heads * rows, heads * columns))
+
+
+class _Attention(torch.autograd.Function):
+    """The mean of the messages, weighted by weight_ij · exp(leaky_relu(receiver_i + sender_j)), with dropout.
+
+    `highest` is each row's greatest exponent. It cancels, and keeps the powers finite.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        pattern: Pattern,
+        dropout: Dropout,
+        highest: Tensor,
+        receiver: Tensor,
+        sender: Tensor,
+        messages: Tensor,
+        weights: Tensor | None,
+    ) -> Tensor:
+        row, col = narrow_rows(pattern), pattern.compressed[1]
+        scores = leaky_relu_(receiver.index_select(0, row).add_(sender.index_select(0, col)), _SLOPE)
+        powers = highest.index_select(0, row).sub_(scores).mul_(-math.log2(math.e)).exp2_()
+        shares = powers if weights is None else powers * weights
+        totals = row_totals(pattern, shares).clamp_(min=1e-30)[:, None]
+        kept = dropout.kept(shares) if dropout.is_active else None
+        heard = shares if kept is None else masked(shares, kept)
+        ctx.pattern, ctx.scale = pattern, 1 if kept is None else 1 / (1 - dropout.share)
+        out = SparseMatrix(pattern, heard).times(messages).mul_(ctx.scale / totals)
+        ctx.save_for_backward(scores, powers, shares, kept, heard, totals, messages, out)
+        return out
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        scores, powers, shares, kept, heard, totals, messages, out = ctx.saved_tensors
+        pattern, to_sums = ctx.pattern, grad * (ctx.scale / totals)
+        to_heard = pattern.sampled_product(to_sums, messages)
+        to_shares = to_heard if kept is None else masked(to_heard, kept)
+        to_shares.sub_((grad * out / totals).sum(1).index_select(0, narrow_rows(pattern)))
+        to_weights = to_shares * powers if ctx.needs_input_grad[-1] else None
+        to_scores = torch.ops.aten.leaky_relu_backward(to_shares.mul_(shares), scores, _SLOPE, True)
+        to_sender = grad.new_zeros(len(messages)).scatter_add_(0, pattern.col, to_scores)
+        to_messages = SparseMatrix(pattern.transposed[0], heard.index_select(0, narrow_transposing(pattern))).times(to_sums)
+        return None, None, None, row_totals(pattern, to_scores), to_sender, to_messages, to_weights
 
 
 class GATLayer(nn.Module):
+    takes_nodes = True  # see LayerStack
+
     def __init__(self, in_channels: int, out_channels: int, heads: int, dropout: float) -> None:
         super().__init__()
         self.heads = heads
@@ -32,25 +86,45 @@ class GATLayer(nn.Module):
         self.dropout = Dropout(dropout)
         self.bias = nn.Parameter(torch.zeros(out_channels))
 
-    def forward(self, h: Matrix, edge_index: Tensor, edge_weight: Tensor | None) -> Tensor:
-        nodes = h.shape[0]
-        graph = adjacency(edge_index, edge_weight, nodes, True)
-        blocks = _block_per_head(graph.pattern, self.heads)
-        messages = self.linear(h).view(nodes, self.heads, -1).transpose(0, 1).contiguous()
-        receiver, sender = (messages @ self.attention).view(-1, 2).T.contiguous()
-        scores = leaky_relu(receiver.index_select(0, blocks.row) + sender.index_select(0, blocks.col), 0.2)
-        highest = torch.segment_reduce(scores.detach(), "max", offsets=blocks.compressed[0], unsafe=True)
-        weights = (scores - highest.index_select(0, blocks.row)).exp()
-        if edge_weight is not None:
-            weights = weights * graph.values.repeat(self.heads)
-        attention = SparseMatrix(blocks, weights)
-        total = attention @ weights.new_ones(blocks.shape[0], 1)
-        out = self.dropout(attention) @ messages.flatten(0, 1) / total.clamp(min=1e-30)
-        return out.view(self.heads, nodes, -1).transpose(0, 1).flatten(1) + self.bias
+    def forward(self, h: Matrix, edge_index: Tensor, edge_weight: Tensor | None, nodes: Tensor | None = None) -> Tensor:
+        graph = rows_of(adjacency(edge_index, edge_weight, h.shape[0], True), nodes)
+        messages = self.linear(h).view(h.shape[0], self.heads, -1).transpose(0, 1).contiguous()
+        receiver, sender = (self.attention.mT @ messages.mT).unbind(1)  # heads x nodes
+        receiver = receiver if nodes is None else receiver.index_select(1, nodes)
+        highest = leaky_relu(receiver.detach() + neighbour_maxima(graph.pattern, sender.T).T, _SLOPE)
+        together = self.heads if not messages.is_cpu or self.heads * len(graph.values) <= _MOST_ENTRIES else 1
+        blocks = graph.pattern if together == 1 else _block_per_head(graph.pattern, together)
+        weights = None if edge_weight is None else graph.values.repeat(together)
+        groups = (each.unflatten(0, (-1, together)).flatten(1, 2) for each in (highest, receiver, sender, messages))
+        outs = [_Attention.apply(blocks, self.dropout, *group, weights) for group in zip(*groups, strict=True)]
+        return torch.cat([head for out in outs for head in out.chunk(together)], dim=1) + self.bias
+
+
+class _ELU(nn.Module):
+    """PyTorch's own takes ten times as long on a CPU, for digits near 0 that nothing here needs."""
+
+    def forward(self, h: Tensor) -> Tensor:
+        positive = h.relu()
+        return (h - positive).exp() - 1 + positive
 
 
 class GAT(LayerStack):
-    """`hidden` is the width of one head. The last layer has a single head."""
+    """A graph attention network: each node learns how much to heed each of its neighbours.
+
+    Veličković et al., "Graph Attention Networks", ICLR 2018. Edge weights scale the attention.
+
+    Args:
+        hidden: The width of one head.
+        heads: The number of heads in each hidden layer. The last layer has one.
+        layers: The number of layers.
+        dropout: The share of the features, of the hidden values and of the attention that training drops.
+
+    Example:
+        >>> from graphward.models import GAT
+        >>> model = GAT(in_channels=data.num_features, out_channels=3, heads=4)
+        >>> model(data.x, data.edge_index).shape
+        torch.Size([200, 3])
+    """
 
     def __init__(
         self,
@@ -64,4 +138,4 @@ class GAT(LayerStack):
         width = check_count("model.hidden", hidden, 1) * check_count("model.heads", heads, 1)
         *inner, last = layer_widths(in_channels, width, out_channels, layers)
         stack = [*(GATLayer(*widths, heads, dropout) for widths in inner), GATLayer(*last, 1, dropout)]
-        super().__init__(stack, dropout, input_dropout=dropout, activation=nn.ELU())
+        super().__init__(stack, dropout, input_dropout=dropout, activation=_ELU())

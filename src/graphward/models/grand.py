@@ -12,11 +12,33 @@ from graphward.models.layers import AffineLayer, Dropout, unit_sum_rows
 from graphward.support.errors import check_count, check_flag, check_number
 from graphward.support.memory import require_memory
 
+# Views share a sparse product up to this many values. Beyond it, they would leave the processor's cache.
+_MOST_VALUES = 2**19
+
 
 class GRAND(nn.Module):
-    """The paper diffuses the features and then drops inputs; `diffuse_first` does so, and `batch_norm` needs it.
+    """A perceptron that is trained to agree with itself on randomly thinned, diffused features.
 
-    Otherwise the inputs are dropped first, so that only the `hidden` columns of X W have to be diffused.
+    Feng et al., "Graph Random Neural Networks for Semi-Supervised Learning on Graphs", NeurIPS 2020.
+
+    Args:
+        hidden: The width of the hidden layer.
+        dropout, input_dropout: The shares of the hidden values and of the features that training drops.
+        node_dropout: The share of the nodes whose features each view drops whole.
+        steps: Diffusion takes the mean over 0 to this many hops.
+        views: The number of random views in each epoch.
+        consistency: The weight in the loss of the disagreement between the views.
+        temperature: Sharpens the mean prediction that the views are drawn to. A lower one sharpens more.
+        normalise: Whether each node's features are scaled to sum to 1. Switch it off with hundreds of features a node.
+        batch_norm: Whether each layer's input is normalised over the nodes. It implies `diffuse_first`.
+        diffuse_first: Whether the features are diffused before they are dropped, as in the paper. The other order is
+            far faster, because only the `hidden` columns have to be diffused.
+
+    Example:
+        >>> from graphward.models import GRAND
+        >>> model = GRAND(in_channels=data.num_features, out_channels=3, steps=4)
+        >>> model(data.x, data.edge_index).shape
+        torch.Size([200, 3])
     """
 
     takes_factors = True
@@ -80,8 +102,11 @@ class GRAND(nn.Module):
             diffused = (self._diffuse(features.to_dense() * each, edge_index, edge_weight) for each in kept)
             hidden = [self.first.linear(self.input_dropout(self.input_norm(each))) for each in diffused]
         else:
-            views = torch.cat([self.first.linear(self.input_dropout(features)) * each for each in kept], dim=1)
-            hidden = list(self._diffuse(views, edge_index, edge_weight).chunk(count, dim=1))
+            copies = zip(self.input_dropout.copies(features, count), kept, strict=True)
+            views, hidden = [self.first.linear(copy) * each for copy, each in copies], []
+            together = max(1, _MOST_VALUES // views[0].numel()) if x.is_cpu else count
+            for group in (views[start : start + together] for start in range(0, count, together)):
+                hidden += self._diffuse(torch.cat(group, dim=1), edge_index, edge_weight).chunk(len(group), dim=1)
         hidden = [self.dropout(self.hidden_norm((h + self.first.bias).relu())) for h in hidden]
         return [self.second.linear(h) + self.second.bias for h in hidden]
 
@@ -89,5 +114,5 @@ class GRAND(nn.Module):
         """The mean of Â^k H over k = 0..steps."""
         matrix, total = propagation(edge_index, edge_weight, len(h)), h
         for _ in range(self.steps):
-            total = h + matrix @ total
+            total = (matrix @ total).add_(h)
         return total / (self.steps + 1)

@@ -37,6 +37,19 @@ class LayerStack(nn.Module):
             h = layer(self.dropout(self.activation(h)), edge_index, edge_weight)
         return h
 
+    def head_at(self, nodes: Tensor, h: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        """These rows of `head`, for a model that `selects_rows`."""
+        *inner, last = self.later
+        for layer in inner:
+            h = layer(self.dropout(self.activation(h)), edge_index, edge_weight)
+        return last(self.dropout(self.activation(h)), edge_index, edge_weight, nodes)
+
+    @property
+    def selects_rows(self) -> bool:
+        """Whether the last layer's own class sets `takes_nodes`: its `forward` then takes the nodes that are wanted."""
+        is_plain = type(self).forward is LayerStack.forward and type(self).head is LayerStack.head
+        return is_plain and len(self.later) > 0 and "takes_nodes" in vars(type(self.later[-1]))
+
     @property
     def hops(self) -> int | None:
         """A node's logits depend on the nodes this near and on their degrees, and on nothing else; None if on more."""

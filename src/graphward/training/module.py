@@ -13,6 +13,9 @@ from graphward.training.calling import arguments, logits_in
 from graphward.training.recipe import Recipe
 from graphward.training.supervision import Supervision
 
+# Up to this share of the nodes, a last layer that computes their rows alone is the faster one.
+_FEW = 0.25
+
 
 class NodeClassifier(LightningModule):
     """Trains `model` on one graph, and ends with the weights of its best validation epoch.
@@ -52,15 +55,26 @@ class NodeClassifier(LightningModule):
         self.supervision = Supervision(data, self.recipe)
         self._stem: Any = None
 
-    def logits(self) -> Tensor:
-        """Validation runs on the weights that the next update starts from, so the two can share the first layer."""
+    def logits(self, nodes: Tensor | None = None) -> Tensor:
+        """A row for each node. If only the rows of `nodes` are wanted, the others may hold zeros."""
         model = self.network
-        if not getattr(model, "has_fixed_stem", False):
-            return logits_in(model(*self.inputs, **self.named_inputs), model, self.data)
+        is_few = nodes is not None and len(nodes) <= _FEW * self.data.num_nodes
+        if is_few and getattr(model, "selects_rows", False) and isinstance(self.inputs[1], Tensor):
+            stem = self.stem()
+            rows = model.head_at(nodes, stem, *self.inputs[1:])
+            return rows.new_zeros(len(stem), rows.shape[1]).index_copy_(0, nodes, rows)
+        if getattr(model, "has_fixed_stem", False):
+            return model.head(self.stem(), *self.inputs[1:])
+        return logits_in(model(*self.inputs, **self.named_inputs), model, self.data)
+
+    def stem(self) -> Any:
+        """Validation runs on the weights that the next update starts from, so the two can share the first layer."""
+        if not self.network.has_fixed_stem:
+            return self.network.stem(*self.inputs)
         if self._stem is None:
             with torch.enable_grad():
-                self._stem = model.stem(*self.inputs)
-        return model.head(self._stem, *self.inputs[1:])
+                self._stem = self.network.stem(*self.inputs)
+        return self._stem
 
     def training_step(self, epoch: int, _: int) -> None:
         self.end_epoch(self.update(epoch))
@@ -73,7 +87,7 @@ class NodeClassifier(LightningModule):
             return self.recipe.loss(self.logits(), self.data, epoch)
         if hasattr(type(self.network), "training_loss"):
             return self.network.training_loss(self.supervised_loss, *self.inputs, **self.named_inputs)
-        return self.supervised_loss(self.logits())
+        return self.supervised_loss(self.logits(self.supervision.train.nodes))
 
     def update(self, epoch: int) -> float:
         self.model.train()
@@ -88,7 +102,7 @@ class NodeClassifier(LightningModule):
     def end_epoch(self, train_loss: float) -> None:
         self.model.eval()
         cheaper = getattr(self.network, "validation_logits", None)
-        logits = self.logits() if cheaper is None else cheaper(*self.inputs, **self.named_inputs)
+        logits = self.logits(self.supervision.val.nodes) if cheaper is None else cheaper(*self.inputs, **self.named_inputs)
         if self.best.note(Epoch(train_loss, *self.supervision.validation(logits))):
             self.trainer.should_stop = True
 

@@ -99,7 +99,8 @@ class _SideBySide(NodeClassifier):
     @torch.no_grad()
     def end_epoch(self, train_loss: float) -> None:
         self.model.eval()
-        epochs = zip(self.losses.tolist(), self.supervision.validations(self._apart(self.logits())), strict=True)
+        logits = self._apart(self.logits(self.supervision.val.nodes))
+        epochs = zip(self.losses.tolist(), self.supervision.validations(logits), strict=True)
         for index, (loss, scores) in enumerate(epochs):
             self.running[index] = self.running[index] and not self.bests[index].note(Epoch(loss, *scores))
         self.trainer.should_stop = not any(self.running)
