@@ -42,12 +42,13 @@ def test_attention_with_dropout_against_the_dense_formula(monkeypatch, data, mos
     weight = torch.rand(data.num_edges).double().requires_grad_()
     a = torch.eye(70).double().index_put(tuple(data.edge_index.flip(0)), weight)
     kept = torch.rand(3, int((a > 0).sum())) < 0.5
-    masks = iter(kept if most_entries == 0 else [kept.flatten()])
-    monkeypatch.setattr(layer.dropout, "kept", lambda _: next(masks).byte())
+    monkeypatch.setattr(layer.dropout, "kept", lambda _: kept.byte())
     heads = []
     for messages, attention, own in zip(layer.linear(h).chunk(3, 1), layer.attention, kept, strict=True):
         receiver, sender = (messages @ attention).T
-        scores = leaky_relu(receiver[:, None] + sender, 0.2).masked_fill(dense_adjacency(data) + torch.eye(70) == 0, -1e9)
+        scores = leaky_relu(receiver[:, None] + sender, 0.2).masked_fill(
+            dense_adjacency(data) + torch.eye(70) == 0, -1e9
+        )
         shares = scores.softmax(1) * a
         heads.append(2 * (a > 0).masked_scatter(a > 0, own) * shares / shares.sum(1, keepdim=True) @ messages)
     ours, expected, direction = layer(h, data.edge_index, weight), torch.cat(heads, 1), torch.randn(70, 12).double()
@@ -70,7 +71,6 @@ def assert_same_fit(first, second):
 
 @pytest.mark.parametrize("kind", [models.GCN, models.GAT])
 def test_training_on_the_labelled_rows_alone_changes_nothing(monkeypatch, data, kind):
-    monkeypatch.setattr(Dropout, "kept", lambda _, values: torch.ones_like(values).byte())  # else fewer are drawn
     data.edge_weight, calls, head_at = torch.rand(data.num_edges), [], kind.head_at
     monkeypatch.setattr(kind, "head_at", lambda *given: calls.append(1) or head_at(*given))
     selected = fit(kind, data, Recipe(epochs=5))

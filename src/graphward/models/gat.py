@@ -29,21 +29,28 @@ def _block_per_head(pattern: Pattern, heads: int) -> Pattern:
     return Pattern(row, col, (heads * rows, heads * columns))
 
 
+@reused
+def _entries_of(pattern: Pattern, nodes: Tensor) -> Tensor:
+    return SparseMatrix(pattern, torch.arange(len(pattern.row), device=nodes.device)).rows(nodes).values
+
+
 class _Attention(torch.autograd.Function):
     """The mean of the messages, weighted by weight_ij · exp(leaky_relu(receiver_i + sender_j)), with dropout.
 
     `highest` is each row's greatest exponent. It cancels, and keeps the powers finite.
+    Dropout leaves the entries in `kept`, and multiplies them by `scale`.
     """
 
     @staticmethod
     def forward(
         ctx: Any,
         pattern: Pattern,
-        dropout: Dropout,
+        scale: float,
         highest: Tensor,
         receiver: Tensor,
         sender: Tensor,
         messages: Tensor,
+        kept: Tensor | None,
         weights: Tensor | None,
     ) -> Tensor:
         row, col = narrow_rows(pattern), pattern.compressed[1]
@@ -51,9 +58,8 @@ class _Attention(torch.autograd.Function):
         powers = highest.index_select(0, row).sub_(scores).mul_(-math.log2(math.e)).exp2_()
         shares = powers if weights is None else powers * weights
         totals = row_totals(pattern, shares).clamp_(min=1e-30)[:, None]
-        kept = dropout.kept(shares) if dropout.is_active else None
         heard = shares if kept is None else masked(shares, kept)
-        ctx.pattern, ctx.scale = pattern, 1 if kept is None else 1 / (1 - dropout.share)
+        ctx.pattern, ctx.scale = pattern, scale
         out = SparseMatrix(pattern, heard).times(messages).mul_(ctx.scale / totals)
         ctx.save_for_backward(scores, powers, shares, kept, heard, totals, messages, out)
         return out
@@ -69,8 +75,10 @@ class _Attention(torch.autograd.Function):
         to_weights = to_shares * powers if ctx.needs_input_grad[-1] else None
         to_scores = torch.ops.aten.leaky_relu_backward(to_shares.mul_(shares), scores, _SLOPE, True)
         to_sender = grad.new_zeros(len(messages)).scatter_add_(0, pattern.col, to_scores)
-        to_messages = SparseMatrix(pattern.transposed[0], heard.index_select(0, narrow_transposing(pattern))).times(to_sums)
-        return None, None, None, row_totals(pattern, to_scores), to_sender, to_messages, to_weights
+        to_messages = SparseMatrix(pattern.transposed[0], heard.index_select(0, narrow_transposing(pattern))).times(
+            to_sums
+        )
+        return None, None, None, row_totals(pattern, to_scores), to_sender, to_messages, None, to_weights
 
 
 class GATLayer(nn.Module):
@@ -87,7 +95,8 @@ class GATLayer(nn.Module):
         self.bias = nn.Parameter(torch.zeros(out_channels))
 
     def forward(self, h: Matrix, edge_index: Tensor, edge_weight: Tensor | None, nodes: Tensor | None = None) -> Tensor:
-        graph = rows_of(adjacency(edge_index, edge_weight, h.shape[0], True), nodes)
+        whole = adjacency(edge_index, edge_weight, h.shape[0], True)
+        graph = rows_of(whole, nodes)
         messages = self.linear(h).view(h.shape[0], self.heads, -1).transpose(0, 1).contiguous()
         receiver, sender = (self.attention.mT @ messages.mT).unbind(1)  # heads x nodes
         receiver = receiver if nodes is None else receiver.index_select(1, nodes)
@@ -95,8 +104,14 @@ class GATLayer(nn.Module):
         together = self.heads if not messages.is_cpu or self.heads * len(graph.values) <= _MOST_ENTRIES else 1
         blocks = graph.pattern if together == 1 else _block_per_head(graph.pattern, together)
         weights = None if edge_weight is None else graph.values.repeat(together)
-        groups = (each.unflatten(0, (-1, together)).flatten(1, 2) for each in (highest, receiver, sender, messages))
-        outs = [_Attention.apply(blocks, self.dropout, *group, weights) for group in zip(*groups, strict=True)]
+        groups = [each.unflatten(0, (-1, together)).flatten(1, 2) for each in (highest, receiver, sender, messages)]
+        kept: Any = [None] * self.heads
+        if self.dropout.is_active:  # drawn for every row, so that a node's draw does not depend on `nodes`
+            kept = self.dropout.kept(whole.values.expand(self.heads, -1))
+            kept = kept if nodes is None else kept.index_select(1, _entries_of(whole.pattern, nodes))
+            kept = kept.reshape(self.heads // together, -1)
+        scale = 1 / (1 - self.dropout.share * self.dropout.is_active)
+        outs = [_Attention.apply(blocks, scale, *group, weights) for group in zip(*groups, kept, strict=False)]
         return torch.cat([head for out in outs for head in out.chunk(together)], dim=1) + self.bias
 
 

@@ -72,11 +72,11 @@ class Dropout(nn.Module):
         return self.share * 2**16 - 2**15
 
     def kept(self, values: Tensor) -> Tensor:
-        """A byte for each value of a vector: 1 if it is kept, and else 0. At the usual share, one bit decides."""
+        """A byte for each value: 1 if it is kept, and else 0. At the usual share, one bit decides."""
         if self.share != 0.5:
             return self._kept_by_draws(values)
-        bits = _random_words(-(-len(values) // 64), values.device) >> torch.arange(8, device=values.device)[:, None]
-        return bits.bitwise_and_(0x0101010101010101).view(torch.uint8).flatten()[: len(values)]
+        bits = _random_words(-(-values.numel() // 64), values.device) >> torch.arange(8, device=values.device)[:, None]
+        return bits.bitwise_and_(0x0101010101010101).view(torch.uint8).flatten()[: values.numel()].view(values.shape)
 
     def _kept_by_draws(self, values: Tensor) -> Tensor:
         return self.draws(values).ge_(min(math.ceil(self._least_kept), 2**15 - 1)).to(torch.uint8)

@@ -102,7 +102,9 @@ class NodeClassifier(LightningModule):
     def end_epoch(self, train_loss: float) -> None:
         self.model.eval()
         cheaper = getattr(self.network, "validation_logits", None)
-        logits = self.logits(self.supervision.val.nodes) if cheaper is None else cheaper(*self.inputs, **self.named_inputs)
+        logits = (
+            self.logits(self.supervision.val.nodes) if cheaper is None else cheaper(*self.inputs, **self.named_inputs)
+        )
         if self.best.note(Epoch(train_loss, *self.supervision.validation(logits))):
             self.trainer.should_stop = True
 
