@@ -15,7 +15,8 @@ from graphward import Budget, GraphwardError, Threat
 from graphward.attacks import DICE, GRBCD, PGD, PRBCD, Metattack, MinMax, Random
 from graphward.attacks.base import Problem
 from graphward.attacks.degree_test import DegreeTest
-from graphward.attacks.gradient.pgd import gcn_gradient
+from graphward.attacks.gradient.gcn_gradient import gcn_gradient, on_plain_gcn
+from graphward.attacks.gradient.rbcd import block_gradient
 from graphward.attacks.gradient.relaxation import RelaxedGraph, budget_shift
 from graphward.attacks.meta.meta_gradient import meta_gradient
 from graphward.graph.adjacency import gcn_adjacency
@@ -92,13 +93,15 @@ def test_the_pgd_gradient_equals_deeprobusts(deeprobust, cora_part):
     logits = surrogate(data.x, deeprobust.utils.normalize_adj_tensor(peer.get_modified_adj(matrix)))
     (theirs,) = torch.autograd.grad(peer._loss(logits[data.test_mask], data.y[data.test_mask]), peer.adj_changes)
 
-    objective = PGD(model=model, labels="ground_truth", loss="cross_entropy", temperature=1).objective(
-        Problem(data, data)
-    )
+    settings = {"model": model, "labels": "ground_truth", "loss": "cross_entropy", "temperature": 1}
+    objective = PGD(**settings).objective(Problem(data, data))
     graph = RelaxedGraph(pairs_of(data), pairs[:, p > 0], nodes)
-    gradient = gcn_gradient(objective, gcn_adjacency(graph.edge_index, graph.edge_weight(p[p > 0]), nodes))
+    _, gradient = gcn_gradient(objective, gcn_adjacency(graph.edge_index, graph.edge_weight(p[p > 0]), nodes))
     assert_same(gradient.on_pairs(pairs) * (1 - 2 * matrix[tuple(pairs)]), theirs)
     assert_same(objective.gradient(RelaxedGraph(pairs_of(data), pairs, nodes), p)[1], theirs)
+    relaxed = PRBCD(**settings).objective(Problem(data, data))
+    assert on_plain_gcn(relaxed)
+    assert_same(block_gradient(relaxed, pairs_of(data), pairs, p)[1], theirs)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from graphward.classifiers.classifier import Classifier
+from graphward.defenses.base import NoDefense
 from graphward.defenses.stand_ins import stand_in
 from graphward.graph.edges import (
     edge_attributes,
@@ -35,6 +36,10 @@ class Relaxed(nn.Module):
         self.models = nn.ModuleList(map(frozen_copy, classifier.models))
         self._require_whole_gradient()
         self.purify = stand_in(classifier.purifier, self.graph)
+        # Whether this is one model, on just the edges and weights that it is given.
+        self.is_bare = (
+            len(self.models) == 1 and isinstance(classifier.purifier, NoDefense) and not edge_attributes(self.graph)
+        )
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
         weight = torch.ones_like(edge_index[0]).float() if edge_weight is None else edge_weight

@@ -7,21 +7,21 @@ low rank. Only the entries that can survive the next projection are ever listed.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, cast
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from graphward.attacks.base import Problem
+from graphward.attacks.gradient.gcn_gradient import gcn_gradient
 from graphward.attacks.gradient.model_attack import ModelAttack, Objective
 from graphward.attacks.gradient.relaxation import RelaxedGraph, budget_shift, most_damaging_sample, onto_limits
 from graphward.attacks.pair_gradient import PairGradient
 from graphward.classifiers.classifier import Classifier
 from graphward.graph.adjacency import gcn_adjacency
-from graphward.graph.features import compact
 from graphward.graph.sparse import SparseMatrix
-from graphward.models.gcn import GCN, GCNLayer
+from graphward.models.gcn import GCN
 from graphward.support.errors import GraphwardError, check_count, check_number
 from graphward.support.progress import progress
 from graphward.training.recipe import Recipe
@@ -65,7 +65,7 @@ class PGD(ModelAttack):
             weight = graph.edge_weight(p)
             retrain(graph.edge_index, weight)
             normalised = gcn_adjacency(graph.edge_index, weight, data.num_nodes)
-            gradient = gcn_gradient(objective, normalised)
+            _, gradient = gcn_gradient(objective, normalised)
 
             step = self.lr * budget / math.sqrt(epoch + 1)
             change = step * gradient.on_pairs(graph.pairs)
@@ -100,18 +100,6 @@ class MinMax(PGD):
             objective.model.eval()
 
         return step
-
-
-def gcn_gradient(objective: Objective, normalised: SparseMatrix) -> PairGradient:
-    """Each layer's Â @ messages adds (the gradient of that product) @ messages.T to dÂ."""
-    model = cast(GCN, objective.model)
-    messages: list[Tensor] = []
-    products: list[Tensor] = []
-    for layer in cast(list[GCNLayer], [model.first, *model.later]):
-        messages.append(layer.linear(products[-1].relu() if products else compact(objective.x)))
-        products.append((normalised @ messages[-1] + layer.bias).requires_grad_())
-    gradients = torch.autograd.grad(objective.loss(products[-1]), products)
-    return PairGradient(normalised, torch.cat(gradients, dim=1), torch.cat(messages, dim=1).detach())
 
 
 class _Ascent:

@@ -9,10 +9,12 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from graphward.attacks.base import Member
+from graphward.attacks.gradient.gcn_gradient import gcn_gradient, on_plain_gcn
 from graphward.attacks.gradient.model_attack import ModelAttack, Objective
 from graphward.attacks.gradient.relaxation import RelaxedGraph, budget_shift, most_damaging_sample, onto_limits
 from graphward.attacks.sampling import random_pairs
 from graphward.attacks.siege.attack import Siege
+from graphward.graph.adjacency import gcn_adjacency
 from graphward.graph.edges import degrees, locate, pair_keys, toggled, undirected_pairs
 from graphward.support.errors import GraphwardError, check_count, check_number
 from graphward.support.memory import require_memory
@@ -65,6 +67,18 @@ class BlockAttack(ModelAttack):
         require_memory(size, type(self).__name__, "Lower attack.block_size, or use attack=dice.")
 
 
+def block_gradient(objective: Objective, pairs: Tensor, block: Tensor, p: Tensor) -> tuple[float, Tensor]:
+    """The loss on the graph of `pairs` with each pair of `block` flipped by its share p, and the gradient in p."""
+    nodes = objective.x.shape[0]
+    if (plain := on_plain_gcn(objective)) is None:
+        return objective.gradient(RelaxedGraph(pairs, block, nodes), p.clamp(_EPSILON, 1 - _EPSILON))
+    begun = p.nonzero().flatten()
+    graph = RelaxedGraph(pairs, block[:, begun], nodes)
+    loss, gradient = gcn_gradient(plain, gcn_adjacency(graph.edge_index, graph.edge_weight(p[begun]), nodes))
+    values = gradient.on_pairs(block)
+    return loss, torch.where(locate(pairs, block, nodes) < 0, values, -values)
+
+
 def _fresh_pairs(count: int, taken: Tensor, num_nodes: int, limits: Tensor | None) -> Tensor:
     """Up to `count` distinct random pairs, sorted, none of them among the sorted `taken` or at a node without room."""
     if limits is None:
@@ -106,8 +120,7 @@ class PRBCD(BlockAttack):
                 block, p = torch.cat([block, fresh], dim=1), torch.cat([p, p.new_zeros(fresh.shape[1])])
             elif epoch == self.resampling_epochs:
                 _, block, p = best
-            graph = RelaxedGraph(objective.pairs, block, nodes)
-            loss, gradient = objective.gradient(graph, p.clamp(_EPSILON, 1 - _EPSILON))
+            loss, gradient = block_gradient(objective, objective.pairs, block, p)
             best = max(best, (loss, block[:, p > 0], p[p > 0]), key=lambda state: state[0])
 
             step = self.lr * budget / nodes / math.sqrt(max(epoch - self.resampling_epochs, 0) + 1)
@@ -140,8 +153,8 @@ class GRBCD(BlockAttack):
         for done in progress(range(1, rounds + 1), "GR-BCD", unit="round"):
             room = None if objective.limits is None else objective.limits - degrees(flips, nodes)
             block = _fresh_pairs(size, undirected_pairs(flips, nodes), nodes, room)
-            graph = RelaxedGraph(toggled(objective.pairs, flips, nodes), block, nodes)
-            _, gradient = objective.gradient(graph, torch.full((block.shape[1],), _EPSILON, device=block.device))
+            p = torch.zeros(block.shape[1], device=block.device)
+            _, gradient = block_gradient(objective, toggled(objective.pairs, flips, nodes), block, p)
             count = budget * done // rounds - flips.shape[1]
             gains, chosen = gradient.topk(min(count * (1 if room is None else _SPARE), len(gradient)))
             best = block[:, chosen[gains > 0]]

@@ -14,6 +14,7 @@ from graphward.attacks.siege.state import State
 _SOFTNESS, _NEIGHBOUR_REACH = 0.2, 0.3
 # Beside the chance of the victim's fall: the worth of lowering its margin at all, and that of the partner's fall.
 _PUSH_WORTH, _PARTNER_WORTH = 0.2, 0.8
+_OUT_OF_REACH = 12  # typical margins; more would slow the sigmoid with denormal numbers
 _REAL_SHARE = 0.3  # of the real logits in what a node is taken to send
 
 
@@ -67,13 +68,16 @@ class Forecast:
 
     def _add_partners(self, worth: Tensor, victims: Tensor, pool: Tensor) -> None:
         """An edge works both ways: the victim pulls its partner towards its own strongest class."""
-        size, sent = self.state.size[pool], self.sent[victims]
+        size, sent, classes = self.state.size[pool, None], self.sent[victims], self.leads.shape[1]
         strongest, pulled = sent.max(1)
-        drop = (strongest[:, None] - sent[:, self.sides[pool]]) / (size + 1).sqrt()
-        lead = (self.leads[pool] * (size / (size + 1))[:, None] ** 0.75).T[pulled]
-        falls = self._falls(drop.sub_(lead)).mul_(self.stakes[pool]).mul_(pulled[:, None] != self.sides[pool])
-        worth.add_(falls, alpha=_PARTNER_WORTH).addmm_(self.passed_on[victims], self.wanted[pool].T)
-        worth.add_(self.dilution[pool])
+        own = one_hot(self.sides[pool], classes)
+        # A partner that is pulled towards its own side never falls.
+        lead = (self.leads[pool] * (size / (size + 1)) ** 0.75).add_(own, alpha=_OUT_OF_REACH * self.unit)
+        # One product picks each pair's drop and lead, which is far cheaper than indexing them.
+        pulls = torch.cat([strongest[:, None] - sent, one_hot(pulled, classes)], dim=1)
+        falls = self._falls(pulls @ torch.cat([own / (size + 1).sqrt(), -lead], dim=1).T)
+        worth.addcmul_(falls, self.stakes[pool], value=_PARTNER_WORTH)
+        worth.addmm_(self.passed_on[victims], self.wanted[pool].T).add_(self.dilution[pool])
 
     def _falls(self, overshoot: Tensor) -> Tensor:
         return overshoot.div_(_SOFTNESS * self.unit).sigmoid_()

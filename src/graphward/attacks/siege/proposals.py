@@ -86,23 +86,23 @@ class Proposer:
         pool = (state.room > 0).nonzero().flatten()
         if len(pool) > 2 * _POOL:  # else drawing saves too little
             pool = pool[torch.multinomial(state.size[pool] ** -1, _POOL)]
-        worth = forecast.insertions(victims, rivals, sizes.clamp(min=1), pool) - _DISTRUST * self.ignored[pool]
+        worth = forecast.insertions(victims, rivals, sizes.clamp(min=1), pool).sub_(self.ignored[pool], alpha=_DISTRUST)
         styles = torch.where(styles == _DELETE, int(self.rewards[:_DELETE].div(self.tries[:_DELETE]).argmax()), styles)
         kinds, weights = torch.tensor(_STYLES)[styles].T
         for kind, view in enumerate(self.views):
             rows = ((kinds == kind) & (weights > 0)).nonzero().flatten()
             if len(rows):
-                similar = (_rows(view, pool) @ dense_rows(view, victims[rows]).T).T
-                spread, centre = torch.std_mean(similar, 1, correction=0, keepdim=True)
-                worth[rows] += weights[rows, None] * (similar - centre) / spread.clamp(min=1e-6)
-        worth += _NOISE * torch.rand_like(worth)
-        column = torch.full((self.victim.num_nodes,), len(pool)).index_copy_(0, pool, torch.arange(len(pool)))
-        # One more column takes the nodes outside the pool.
-        worth = torch.nn.functional.pad(worth, (0, 1), value=-torch.inf)
-        worth[torch.arange(len(victims)), column[victims]] = -torch.inf
-        for taken in (state.graph.rows(victims).pattern, state.made.rows(victims).pattern):
-            worth[taken.row, column[taken.col]] = -torch.inf
-        link_owner, place = _draft(worth, sizes)
+                similar = (_rows(view, pool) @ dense_rows(view, victims[rows]).T).T.contiguous()
+                similar -= similar.mean(1, keepdim=True)
+                spread = similar.norm(dim=1, keepdim=True) / len(pool) ** 0.5
+                worth.index_add_(0, rows, similar.mul_(weights[rows, None] / spread.clamp(min=1e-6)))
+        worth.add_(torch.rand_like(worth), alpha=_NOISE)
+        column = torch.full((self.victim.num_nodes,), -1).index_copy_(0, pool, torch.arange(len(pool)))
+        linked, made = state.graph.rows(victims).pattern, state.made.rows(victims).pattern
+        row = torch.cat([torch.arange(len(victims)), linked.row, made.row])
+        barred = column[torch.cat([victims, linked.col, made.col])]
+        worth[row[barred >= 0], barred[barred >= 0]] = -torch.inf
+        link_owner, place = _draft(worth, sizes) if len(pool) else (pool, pool)
         owner, order = torch.cat([cut_owner, link_owner]).sort(stable=True)
         return Groups(victims, owner, torch.cat([cut, pool[place]])[order], outward[owner])
 
@@ -149,4 +149,6 @@ def _draft(worth: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _rows(matrix: Matrix, index: Tensor) -> Matrix:
+    if len(index) == matrix.shape[0]:  # a pool of all nodes is in order
+        return matrix
     return matrix.rows(index) if isinstance(matrix, SparseMatrix) else matrix[index]
