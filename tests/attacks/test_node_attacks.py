@@ -30,10 +30,10 @@ from graphward.attacks import (
     Siege,
     Task,
 )
-from graphward.attacks.nodes.aim import Aim
+from graphward.attacks.nodes.feature_steps import edited_rows
 from graphward.attacks.nodes.links import defective_links
-from graphward.attacks.nodes.moves import edited
-from graphward.attacks.nodes.view import Knowledge, View
+from graphward.attacks.nodes.objective import NodeObjective
+from graphward.attacks.nodes.relaxed_features import AttackedModel, RelaxedFeatures
 from graphward.datasets.shop import write_shop
 from graphward.defenses import GDC, Guard, Jaccard
 from graphward.models import APPNP, GCN, Ballot, Distilled
@@ -82,7 +82,7 @@ def test_an_attack_does_harm_within_its_budget_and_without_test_labels(name, rea
 
 @pytest.mark.parametrize("model", [GCN, APPNP])
 def test_a_view_has_the_logits_and_gradient_of_the_whole_model(model):
-    view = View(Knowledge(fitted(model), DATA), torch.tensor([150, 151]))
+    view = RelaxedFeatures(AttackedModel(fitted(model), DATA), torch.tensor([150, 151]))
     view.set(slice(None), torch.rand(2, 60))
     view.link(torch.tensor([[3, 4, 9], [150, 150, 151]]))
     rows, attacked = view.rows[1:].clone().requires_grad_(), view.perturbation().apply(DATA)
@@ -104,7 +104,7 @@ def test_the_chosen_bits_are_the_best_of_all_allowed(seed, bits, has_category):
     space = FeatureSpace(torch.zeros(6), torch.ones(6), flags, categories, nothing, nothing, gaps, 3)
     clean = torch.cat([torch.eye(3)[seed % 3], torch.rand(3, generator=generator).round()])
     direction = torch.randn(6, generator=generator)
-    (row,) = edited(Task(gaps[0], Budget(bits=bits), space, gaps[0], ~nothing), clean[None], direction[None])
+    (row,) = edited_rows(Task(gaps[0], Budget(bits=bits), space, gaps[0], ~nothing), clean[None], direction[None])
     every = torch.tensor(list(product([0.0, 1.0], repeat=6)))
     every = every[((every != clean).sum(1) <= bits) & ((every[:, :3].sum(1) == 1) | (not has_category))]
     assert (every == row).all(1).any()
@@ -114,7 +114,7 @@ def test_the_chosen_bits_are_the_best_of_all_allowed(seed, bits, has_category):
 
 def test_tdgia_takes_the_victims_that_the_papers_score_ranks_first():
     logits, degree = fitted().predict(DATA), DATA.edge_index[0].bincount(minlength=150)
-    aim = Aim(torch.arange(150), logits.argmax(1), Goal())
+    aim = NodeObjective(torch.arange(150), logits.argmax(1), Goal())
     links = defective_links(aim, logits, degree, torch.tensor([150, 151]), 9)
     sureness, size = logits.softmax(1).amax(1), degree + 1
     score = (sureness + 2) * (0.9 / size + 0.1 / (size * 9) ** 0.5)
@@ -314,7 +314,7 @@ def test_copies_of_sure_nodes_outvote_a_ballot(monkeypatch):
     both = evaluate(classifier, data, Siege(effort=1), threat)
     monkeypatch.setattr("graphward.attacks.nodes.siege._WAVES", 1)
     monkeypatch.setattr(
-        "graphward.attacks.nodes.siege._best_disguises", lambda _, rows, places, *rest: (rows, places * 0.0)
+        "graphward.attacks.nodes.siege._best_blends", lambda _, rows, places, *rest: (rows, places * 0.0)
     )
     alone = evaluate(classifier, data, Siege(effort=1), threat)
     assert both.accuracy <= alone.accuracy < alone.clean_accuracy - 0.15

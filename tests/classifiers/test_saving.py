@@ -12,7 +12,7 @@ from torch.testing import assert_close
 from torch_geometric.transforms import Compose, Constant
 from users_models import Plain, trained
 
-from graphward import Classifier, GraphwardError
+from graphward import Classifier, GraphwardError, evaluate
 from graphward.attacks import DICE
 from graphward.defenses import EdgeFilter, Talos
 from graphward.models import GCN
@@ -138,3 +138,8 @@ def test_a_defense_that_reads_training_labels_gets_those_that_it_was_fitted_on(t
     larger = graph_of(ATTACKED.edge_index.T.tolist(), 81, x=torch.cat([DATA.x, DATA.x[:1]]))
     assert_close(classifier.predict(larger)[:80], classifier.predict(ATTACKED))
     assert classifier.knows_nodes and not Classifier(GCN, halved, recipe=QUICK).fit(DATA).knows_nodes
+
+
+def test_the_metric_survives_so_that_an_audit_aims_at_it(tmp_path):
+    Classifier(GCN, metric="macro_f1", recipe=QUICK).fit(DATA).save(tmp_path)
+    assert evaluate(Classifier.load(tmp_path), DATA, DICE(), rate=0.05).metric == "macro_f1"

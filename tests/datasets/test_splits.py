@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from torch_geometric.data import Data
 
 from graphward import GraphwardError, load
-from graphward.datasets.canonical import MASKS
 from graphward.datasets.splits import auto_split, file_split, prognn_split, random_split
+from graphward.graph.labels import MASKS
 
 
 def labelled(y):

@@ -30,7 +30,7 @@ def test_a_damaged_entry_is_computed_again(tmp_path):
 
 def test_the_code_digest_follows_what_a_method_imports_and_nothing_else(monkeypatch):
     read, digests = fingerprint._read_module, []
-    for edited in ("nothing", "report/tables.py", "graph/global_homophily.py"):
+    for edited in ("nothing", "report/table.py", "graph/global_homophily.py"):
 
         def as_edited(file, edited=edited):
             content, imported = read(file)

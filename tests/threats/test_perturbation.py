@@ -6,7 +6,7 @@ from scipy.sparse import load_npz
 from torch_geometric.data import Data
 
 import graphward
-from graphward import GraphwardError
+from graphward import Budget, Classifier, GraphwardError, Threat, evaluate
 from graphward.attacks import DICE, FromFile, Perturbation, Published, Random
 
 PATH = graph_of([(0, 1), (1, 2)], 4)
@@ -97,3 +97,20 @@ def test_directed_flips_change_one_direction_and_read_back(tmp_path):
     pairs = Perturbation.of(data, torch.tensor([[0, 1, 0], [1, 2, 3]]))
     assert len(pairs.by_direction(data)) == 5
     assert edge_set(pairs.by_direction(data).apply(data)) == edge_set(pairs.apply(data)) == {(0, 3), (3, 0)}
+
+
+def test_a_path_may_start_at_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    data = small_graph()
+    (made := Random()(data, 5)).save("~/flips.npz")
+    assert (tmp_path / "home/flips.npz").exists()
+    assert torch.equal(FromFile(path="~/flips.npz")(data, 5).flips, made.flips)
+
+
+def test_a_file_beyond_the_local_budget_is_refused_and_not_cut(tmp_path):
+    data = small_graph()
+    Random()(data, 200).save(tmp_path / "flips.npz")
+    classifier, threat = Classifier.trained(lambda graph: graph.x[:, :3]), Threat(constraint=Budget(local=0.5))
+    with pytest.raises(GraphwardError, match=r"exceed attack\.local_budget"):
+        evaluate(classifier, data, FromFile(path=tmp_path / "flips.npz"), threat)

@@ -19,13 +19,14 @@ from graphward.attacks.random_flips import Random
 from graphward.attacks.replay import FromFile, NoAttack, Published
 from graphward.attacks.siege.attack import Siege
 from graphward.attacks.suite import Suite
-from graphward.attacks.targeted.base import SurrogateAttack, Target, TargetedAttack
+from graphward.attacks.targeted.base import TargetedAttack
 from graphward.attacks.targeted.fga import FGA
 from graphward.attacks.targeted.ig import IG
 from graphward.attacks.targeted.local_surrogate import LocalSurrogate
 from graphward.attacks.targeted.nettack import Nettack
 from graphward.attacks.targeted.replay import PublishedGuard, PublishedNettack
 from graphward.attacks.targeted.sga import SGA
+from graphward.attacks.targeted.surrogate_attack import SurrogateAttack, Target
 from graphward.threats.perturbation import Perturbation
 
 __all__ = [

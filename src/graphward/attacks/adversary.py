@@ -14,7 +14,7 @@ from graphward.attacks.losses import LOSSES, goal_loss
 from graphward.attacks.targeted.base import TargetedAttack
 from graphward.classifiers.classifier import Classifier
 from graphward.graph.labels import UNKNOWN
-from graphward.support.errors import GraphwardError, NoGradientError, check_choice, check_count, check_flag
+from graphward.support.errors import GraphwardError, NoGradientError, check_choice, check_count, check_flag, check_type
 from graphward.threats import Budget, Goal, Threat
 
 
@@ -57,8 +57,7 @@ class Adversary:
         key = "model.training.adversary"
         if not isinstance(self.attack, Attacker) or isinstance(self.attack, TargetedAttack):
             raise GraphwardError(f"{key}.attack must be a global attack, such as PRBCD(), not {self.attack!r}.")
-        if not isinstance(self.constraint, Budget):
-            raise GraphwardError(f"{key}.constraint must be a Budget, such as Budget(rate=0.2).")
+        check_type(f"{key}.constraint", self.constraint, Budget, "a Budget, such as Budget(rate=0.2)")
         check_flag(f"{key}.self_training", self.self_training)
         check_choice(f"{key}.loss", self.loss, LOSSES)
         check_count(f"{key}.warmup", self.warmup)

@@ -1,4 +1,4 @@
-"""What an attack's author writes, and what is done for them."""
+"""The base classes of attacks. They seed the search, hide test labels, and check and cache the flips."""
 
 import logging
 import time
@@ -19,7 +19,7 @@ from graphward.graph.labels import hide_test_labels, with_usual_types
 from graphward.graph.randomness import seeded
 from graphward.graph.reuse import fixed_inputs
 from graphward.support.cache import NO_CACHE, Cache, Entry
-from graphward.support.errors import GraphwardError, check_count
+from graphward.support.errors import GraphwardError, check_choice, check_count
 from graphward.support.fingerprint import identity
 from graphward.support.progress import progress
 from graphward.threats import Budget, Goal, Perturbation, Threat
@@ -148,6 +148,26 @@ class Attacker(ABC):
         victim = classifier.identity() if classifier and threat.adaptive else "unknown"
         key = (content_digest(data), identity([self, threat.goal, threat.constraint.local]), victim, budget)
         return (NO_CACHE if victim is None else cache).entry("attack", key)
+
+
+@dataclass(kw_only=True)
+class UsesLabels(Attacker, ABC):
+    """The base of the attacks that can work with or without the test labels.
+
+    Args:
+        labels: With `predicted`, the attacker knows the training labels and takes a model's predictions for the
+            rest. With `ground_truth` it also reads the test labels, which makes the attack stronger.
+    """
+
+    labels: str = "predicted"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("attack.labels", self.labels, ("predicted", "ground_truth"))
+
+    @property
+    def reads_test_labels(self) -> bool:
+        return self.labels == "ground_truth"
 
 
 @dataclass(kw_only=True)

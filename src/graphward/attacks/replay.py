@@ -11,6 +11,7 @@ from graphward.attacks.base import Attack, Attacker, Problem, Trial
 from graphward.classifiers import Classifier
 from graphward.datasets.download import fetch
 from graphward.datasets.splits import PROGNN_NODES, prognn_split
+from graphward.graph.labels import MASKS
 from graphward.support.cache import NO_CACHE, Cache, Entry
 from graphward.support.errors import GraphwardError
 from graphward.support.folders import PathLike
@@ -41,10 +42,9 @@ class NoAttack(Attack):
         return 0
 
     def complete(self, threat: Threat) -> Threat:
-        """Nothing is changed, so there is no stage to speak of."""
-        return replace(
-            threat, stage="evasion" if threat.inductive else threat.stage if threat.stage != "auto" else self.threat
-        )
+        """It changes nothing, so it can carry out any threat."""
+        usual = "evasion" if threat.inductive else self.threat
+        return replace(threat, stage=usual) if threat.stage == "auto" else threat
 
     def search(self, data: Data, budget: int) -> Tensor:
         return data.edge_index[:, :0]
@@ -133,7 +133,7 @@ class FromFile(Attack):
 
     def admit(self, data: Data, threat: Threat) -> int:
         saved = Perturbation.load(self.path, data)
-        threat.constraint.validate(saved, len(saved), None)
+        threat.constraint.validate(saved, len(saved), threat.constraint.node_limits(data))
         listed = threat.goal.targets
         NodeRules(data, threat).validate(saved, None if isinstance(listed, int | str | None) else list(listed))
         return super().admit(data, threat)
@@ -160,6 +160,5 @@ def require_prognn_split(data: Data, attack: str, root: PathLike | None) -> None
     if data.get("name") not in PROGNN_NODES:
         raise GraphwardError(f"{attack} exists for dataset={', '.join(PROGNN_NODES)}, not for {data.get('name')}.")
     published = prognn_split(data, root)
-    masks = ("train_mask", "val_mask", "test_mask")
-    if not all(mask in data and torch.equal(data[mask], published[mask]) for mask in masks):
+    if not all(mask in data and torch.equal(data[mask], published[mask]) for mask in MASKS):
         raise GraphwardError(f"{attack} was made for Pro-GNN's split and means nothing on another. Set split=prognn.")

@@ -18,11 +18,18 @@ from graphward.classifiers.oracle import Oracle, weights_for
 from graphward.defenses.base import NoDefense, Purified, Purifier, Step, purifier_and_patch
 from graphward.defenses.patch import Patch
 from graphward.graph.features import node_features
-from graphward.graph.labels import class_count, hide_test_labels, in_standard_form, require_split, without_labels
+from graphward.graph.labels import (
+    as_mask,
+    class_count,
+    hide_test_labels,
+    in_standard_form,
+    require_split,
+    without_labels,
+)
 from graphward.graph.randomness import seeded
 from graphward.graph.reuse import fixed_inputs
 from graphward.support.cache import NO_CACHE, Cache
-from graphward.support.errors import GraphwardError, check_count, check_number
+from graphward.support.errors import GraphwardError, check_count, check_number, check_type
 from graphward.support.fingerprint import identity
 from graphward.support.folders import PathLike
 from graphward.training.factory import Fit, ModelFactory, build
@@ -72,7 +79,10 @@ class Classifier:
     ) -> None:
         if isinstance(model, nn.Module):
             raise GraphwardError("Classifier takes a model's class or factory. For a module, use Classifier.trained.")
+        if not (model is None or callable(model)):
+            raise GraphwardError(f"model must be a class or factory, such as graphward.models.GCN, not {model!r}.")
         self.make_model, self.recipe, self.trainer = model, recipe or Recipe(), dict(trainer or {})
+        check_type("recipe", self.recipe, Recipe, "a Recipe, such as Recipe(epochs=100)")
         self.recipe = self.recipe if metric == "auto" else replace(self.recipe, metric=metric)
         self.seeds = range(check_count("seed", seed), seed + check_count("repeats", repeats, 1))
         self.tolerance = check_number("tolerance", tolerance, 0, 1, ends="[]")
@@ -155,12 +165,14 @@ class Classifier:
 
         Args:
             data: A graph with labels, `train_mask` and `val_mask`. Its test labels are never read.
-            without: A mask of nodes that stay out of training with their edges, as if they arrived later.
+            without: Nodes, as a mask or as numbers, that stay out of training with their edges, as if they came later.
             cache: Where scores and trained weights are kept for other runs. By default they are not kept.
         """
         if self.make_model is None and not self.is_frozen:
             raise GraphwardError("This classifier has no model to train. Give it one, or use Classifier.trained.")
         data = hide_test_labels(in_standard_form(data))
+        if without is not None:
+            without = as_mask("without", torch.as_tensor(without, device=data.edge_index.device), data.num_nodes)
         graph = data if without is None else data.subgraph(~without)
         start = time.perf_counter()
         with fixed_inputs():

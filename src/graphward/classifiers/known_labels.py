@@ -5,7 +5,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from graphward.defenses.base import Purified, TransformDefense
-from graphward.graph.labels import UNKNOWN, has_split, without_labels
+from graphward.graph.labels import MASKS, UNKNOWN, has_split, without_labels
 from graphward.support.errors import GraphwardError
 from graphward.support.fingerprint import is_built_in
 
@@ -27,7 +27,7 @@ def reads_labels(purified: Purified, graph: Data) -> bool:
 
 def labels_of(data: Data) -> dict[str, Tensor]:
     """`data` has its test labels hidden."""
-    return {key: data[key] for key in ("y", "train_mask", "val_mask", "test_mask") if key in data}
+    return {key: data[key] for key in ("y", *MASKS) if key in data}
 
 
 def with_known_labels(graph: Data, known: dict[str, Tensor]) -> Data:

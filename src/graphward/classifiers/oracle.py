@@ -96,12 +96,12 @@ class Oracle:
             directed: Whether each flip is one directed edge, and not a pair.
         """
         everyone = torch.arange(self.graph.num_nodes, device=self.graph.edge_index.device)
-        wanted = everyone if nodes is None else everyone[nodes]
+        wanted = everyone if nodes is None else everyone[nodes].view(-1)
         with fixed_inputs(), seeded(self.seed), torch.no_grad():
             if len(wanted) == 1 and self.hops is not None and not directed:
                 return self._locally(int(wanted), flips, self.hops)
             graph = flipped(self.graph, flips, directed) if flips.numel() else self.graph
-            patched = self._beside_anchors(graph)[wanted]
+            patched = self._adjacent_to_anchors(graph)[wanted]
             if len(wanted) > 1 or not patched.any():
                 logits = self._forward(graph, self.purified if graph is self.graph else None)
                 logits = logits if nodes is None else logits[:, wanted]
@@ -122,12 +122,12 @@ class Oracle:
         with fixed_inputs(), seeded(self.seed), torch.no_grad():
             return torch.stack([model.certify(x, self.graph.edge_index, **weights).float() for model in models])
 
-    def _beside_anchors(self, graph: Data) -> Tensor:
+    def _adjacent_to_anchors(self, graph: Data) -> Tensor:
         ends = graph.edge_index
-        beside = torch.zeros(graph.num_nodes, dtype=torch.bool, device=ends.device)
+        adjacent = torch.zeros(graph.num_nodes, dtype=torch.bool, device=ends.device)
         if self.patch is not None:
-            beside[ends[self.patch.is_anchor.to(ends.device)[ends].flip(0)]] = True
-        return beside
+            adjacent[ends[self.patch.is_anchor.to(ends.device)[ends].flip(0)]] = True
+        return adjacent
 
     def _patched(self, node: int, graph: Data, flips: Tensor, directed: bool) -> Tensor:
         assert self.patch is not None

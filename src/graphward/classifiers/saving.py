@@ -19,7 +19,7 @@ from graphward.classifiers.encoding import Encoding
 from graphward.defenses.patch import Patch
 from graphward.graph.randomness import seeded
 from graphward.support.errors import GraphwardError
-from graphward.support.files import atomic_write, reading
+from graphward.support.files import atomic_write, reading, require_known_format
 from graphward.support.folders import PathLike
 from graphward.training.checkpoint import load_state
 from graphward.training.factory import Fit, ModelFactory, build
@@ -54,12 +54,13 @@ def save(classifier: "Classifier", folder: PathLike) -> None:
         "states": [writer.value(dict(model.state_dict())) for model in classifier.models],
         "purifier": writer.value(classifier.purifier),
         "patch": classifier.patch and writer.value([classifier.patch.anchors, classifier.patch.num_nodes]),
+        "metric": classifier.recipe.metric,
         "model_width": classifier.model_width,
         "known_labels": writer.value(classifier.known_labels),
         "encoding": asdict(classifier.encoding),
     }
     text = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    with atomic_write(Path(folder).expanduser() / FILE_NAME) as file:
+    with atomic_write(Path(folder) / FILE_NAME) as file:
         np.savez(file, graphward_classifier_format=FORMAT, header=text, **writer.arrays)
 
 
@@ -70,10 +71,9 @@ def load(
     path = path / FILE_NAME if path.is_dir() else path
     with reading(path, "a saved classifier"), path.open("rb") as file:
         stored = np.load(file)
-        if int(stored["graphward_classifier_format"]) > FORMAT:
-            raise GraphwardError(f"{path} was written by a later Graphward. Upgrade to read it.")
+        require_known_format(stored["graphward_classifier_format"], FORMAT, path)
         header, reader = json.loads(stored["header"].tobytes()), _Reader(path, stored, trusted)
-        classifier = kind(None)
+        classifier = kind(None, metric=header.get("metric", "auto"))  # earlier files have none
         classifier.is_frozen, classifier.encoding = True, Encoding(**header["encoding"])
         model = reader.factory(header["model"]) if model is None else model
         classifier.make_model = None if isinstance(model, nn.Module) else model

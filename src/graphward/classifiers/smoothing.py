@@ -10,7 +10,7 @@ from torch.nn.functional import one_hot
 from torch_geometric.data import Data
 
 from graphward.classifiers.classifier import Classifier, GraphFunction
-from graphward.classifiers.smoothing_bounds import SmoothingCertificate
+from graphward.classifiers.smoothing_bounds import BOUNDS, SmoothingCertificate
 from graphward.defenses.base import NoDefense, Step, purifier_and_patch
 from graphward.graph.edges import locate, pairs_from_keys, undirected_pairs, unordered_edges
 from graphward.graph.reuse import fixed_inputs
@@ -78,7 +78,7 @@ class Smoothed(nn.Module):
         self.samples = check_count("smoothing.samples", samples, 1)
         self.certify_samples = check_count("smoothing.certify_samples", certify_samples, 1)
         self.confidence = check_number("smoothing.confidence", confidence, 0.5, 1)
-        self.bound = check_choice("smoothing.bound", bound, ("multi_class", "two_class"))
+        self.bound = check_choice("smoothing.bound", bound, BOUNDS)
         self.seed = check_count("smoothing.seed", seed)
         self.purifier, patch = purifier_and_patch(defense)
         if patch is not None:

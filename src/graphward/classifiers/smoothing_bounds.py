@@ -9,7 +9,9 @@ import torch
 from scipy.stats import beta, binom
 from torch import Tensor
 
-from graphward.support.errors import check_count
+from graphward.support.errors import check_choice, check_count
+
+BOUNDS = ("multi_class", "two_class")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,9 @@ class SmoothingCertificate:
     delete: float
     confidence: float
     bound: str = "multi_class"
+
+    def __post_init__(self) -> None:
+        check_choice("bound", self.bound, BOUNDS)
 
     def holds(self, insertions: int, deletions: int) -> Tensor:
         """For each node, whether its class survives any attack with at most these `insertions` and `deletions`."""

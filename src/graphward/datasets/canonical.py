@@ -13,13 +13,11 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from graphward.graph.edges import both_directions, undirected_pairs
-from graphward.graph.labels import UNKNOWN
+from graphward.graph.labels import MASKS, UNKNOWN
 from graphward.support.errors import GraphwardError, check_flag
 from graphward.support.memory import require_memory
 
 log = logging.getLogger("graphward")
-
-MASKS = ("train_mask", "val_mask", "test_mask")
 
 # Sparse features with more cells than this (4 GB when dense) stay sparse.
 MAX_DENSE_CELLS = 1_000_000_000

@@ -34,7 +34,7 @@ _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 def check_output(folder: PathLike, source: SourceGraph, overwrite: bool = False) -> None:
     """Refuse a folder in which writing would replace the input, or an earlier output unless `overwrite` is set."""
-    folder, inputs = Path(folder), [path for path in source.paths if path.exists()]
+    folder, inputs = Path(folder).expanduser(), [path for path in source.paths if path.exists()]
     for path in (folder / name for name in (EDGES, SCORES, SPREADSHEET_SCORES)):
         if path.exists() and any(path.samefile(given) for given in inputs):
             raise GraphwardError(f"{path} is the input. Choose another folder for out.")
@@ -63,7 +63,7 @@ def write_purified(
     If anything fails, the earlier output stays whole.
     """
     check_output(folder, source, overwrite)
-    folder, num_nodes = Path(folder), source.data.num_nodes
+    folder, num_nodes = Path(folder).expanduser(), source.data.num_nodes
     rows = _first_rows(source.edge_nodes, num_nodes)
     if scores.shape != rows.shape:
         raise GraphwardError(f"Expected one score for each of {len(rows):,} edges, not shape {tuple(scores.shape)}.")

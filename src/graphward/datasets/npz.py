@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from graphward.datasets.canonical import MASKS, RawGraph, one_split
+from graphward.datasets.canonical import RawGraph, one_split
+from graphward.graph.labels import MASKS
 from graphward.support.errors import GraphwardError
 from graphward.support.files import reading
 

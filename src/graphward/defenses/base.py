@@ -1,4 +1,4 @@
-"""What a defense's author writes, and what is done for them."""
+"""The base classes of purifiers, which choose the `auto` settings, and the ways to combine them."""
 
 import copy
 from abc import abstractmethod
@@ -22,7 +22,7 @@ from graphward.graph.metrics import chosen_metric
 from graphward.graph.randomness import seeded
 from graphward.graph.reuse import fixed_inputs
 from graphward.support.cache import NO_CACHE, Cache
-from graphward.support.errors import GraphwardError, check_number
+from graphward.support.errors import GraphwardError, check_number, check_type
 
 
 @dataclass(frozen=True)
@@ -250,6 +250,10 @@ class Chain(Purifier):
 
     first: Purifier
     then: Purifier
+
+    def __post_init__(self) -> None:
+        for step in (self.first, self.then):
+            check_type("Each step of a Chain", step, Purifier, "a purifier, such as TransformDefense(function)")
 
     def check(self, data: Data, inserted: int = 0) -> None:
         self.first.check(data, inserted)

@@ -114,9 +114,9 @@ class GPRGAE(Defense):
             if (is_later := later[pairs].any(0)).all() or not is_later.any():
                 later, is_later = torch.zeros_like(later), torch.zeros_like(is_later)
             known, everyone = pairs[:, ~is_later], torch.arange(len(later), device=pairs.device)
-            strangers = _non_edges(pairs, everyone, len(later), pairs.shape[1] // 2)
-            judged = [each[:, later[each].any(0) | ~later.any()] for each in (pairs, strangers)]
-            noisy = mirrored(both := torch.cat([pairs, strangers], dim=1), torch.ones_like(both[0]).float())
+            non_edges = _random_non_edges(pairs, everyone, len(later), pairs.shape[1] // 2)
+            judged = [each[:, later[each].any(0) | ~later.any()] for each in (pairs, non_edges)]
+            noisy = mirrored(both := torch.cat([pairs, non_edges], dim=1), torch.ones_like(both[0]).float())
             lowest, best, waited = math.inf, {}, 0
             for epoch in progress(range(1, self.epochs + 1), "GPR-GAE", unit="epoch"):
                 optimizer.zero_grad()
@@ -186,7 +186,7 @@ class Autoencoder(nn.Module):
         return scores, ends
 
 
-def _non_edges(pairs: Tensor, among: Tensor, num_nodes: int, count: int) -> Tensor:
+def _random_non_edges(pairs: Tensor, among: Tensor, num_nodes: int, count: int) -> Tensor:
     """About `count` random pairs of these nodes that are not among `pairs`."""
     drawn = undirected_pairs(among[torch.randint(len(among), (2, count), device=among.device)], num_nodes)
     return drawn[:, locate(pairs, drawn, num_nodes) < 0]
@@ -194,7 +194,7 @@ def _non_edges(pairs: Tensor, among: Tensor, num_nodes: int, count: int) -> Tens
 
 def _denoising_loss(network: Autoencoder, x: Matrix, pairs: Tensor, nodes: Tensor) -> Tensor:
     """The network sees the graph with random edges added, some of both kinds hidden, and random weights."""
-    false = _non_edges(pairs, nodes, x.shape[0], math.ceil(_NOISE * pairs.shape[1]))
+    false = _random_non_edges(pairs, nodes, x.shape[0], math.ceil(_NOISE * pairs.shape[1]))
     shown = torch.cat([pairs, false], dim=1)
     shown = shown[:, torch.rand(shown.shape[1], device=shown.device) >= _HIDDEN_SHARE]
     weight = torch.empty(shown.shape[1], device=shown.device).uniform_(1, _HEAVIEST)

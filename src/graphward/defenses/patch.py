@@ -15,7 +15,7 @@ from graphward.graph.edges import keep_edges, share_of
 from graphward.graph.labels import hide_test_labels
 from graphward.graph.randomness import ascending_with_random_ties
 from graphward.support.errors import GraphwardError, check_count
-from graphward.support.files import atomic_write, reading
+from graphward.support.files import atomic_write, reading, require_known_format
 from graphward.support.folders import PathLike
 
 FORMAT = 1
@@ -75,10 +75,10 @@ class Patch:
     @staticmethod
     def load(path: PathLike) -> "Patch":
         """Read the patch that `save` wrote to `path`."""
-        with reading(path, "a saved patch"), Path(path).open("rb") as file:
+        path = Path(path).expanduser()
+        with reading(path, "a saved patch"), path.open("rb") as file:
             stored = np.load(file)
-            if int(stored["graphward_patch_format"]) > FORMAT:
-                raise GraphwardError(f"{path} was written by a later Graphward. Upgrade to read it.")
+            require_known_format(stored["graphward_patch_format"], FORMAT, path)
             return Patch(torch.from_numpy(stored["anchors"]), int(stored["nodes"]))
 
 

@@ -41,7 +41,8 @@ def audit(
     Args:
         classifier: The classifier to audit. If it is not fitted, a copy of it is fitted first.
         data: The clean graph. Its `test_mask` marks the nodes to attack.
-        rate: The number of flips allowed, as a share of the undirected edges.
+        rate: The number of flips allowed, as a share of the undirected edges. It is not used with `targets`, or
+            against features or new nodes.
         bits, radius, columns, controlled: Give these to audit against changed features in place of flips. See `Budget`.
         injected, edges_each: Give these to audit against new nodes in place of flips. See `Budget`.
         local_budget: The most flips at any one node, as a share of its degree. None sets no limit.

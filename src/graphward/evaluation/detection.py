@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import ks_2samp, mannwhitneyu
 from torch.nn.functional import pad
 from torch_geometric.data import Data
 
@@ -39,14 +39,13 @@ def detection(clean: Data, perturbation: Perturbation, attacked: Data, purified:
 def separation(inserted: np.ndarray, honest: np.ndarray) -> dict[str, Any]:
     """Compare the two groups' scores, where low is suspect."""
     scores = np.concatenate([honest, inserted])
-    honest_above = rankdata(scores)[: len(honest)].sum() - len(honest) * (len(honest) + 1) / 2
-    values = np.unique(scores)
-    cdfs = [np.searchsorted(np.sort(group), values, side="right") / len(group) for group in (inserted, honest)]
+    with np.errstate(divide="ignore"):  # in the p-value of two single edges, which is not used
+        ks = ks_2samp(inserted, honest, method="asymp").statistic
     edges = _bin_edges(scores[np.isfinite(scores)])
     counts = [np.histogram(group.clip(edges[0], edges[-1]), edges)[0] for group in (inserted, honest)]
     return {
-        "auroc": float(honest_above / (len(honest) * len(inserted))),
-        "ks": float(np.abs(cdfs[0] - cdfs[1]).max()),
+        "auroc": float(mannwhitneyu(honest, inserted, method="asymptotic").statistic / (len(honest) * len(inserted))),
+        "ks": float(ks),
         # The paper's areas are counts, not densities: it gives Jaccard a rate of 0 beside a KS of 0.46.
         "separation_rate": float(1 - np.minimum(*counts).sum() / len(inserted)),
         "histogram": {"edges": edges.tolist(), "inserted": counts[0].tolist(), "honest": counts[1].tolist()},

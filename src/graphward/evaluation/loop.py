@@ -16,7 +16,7 @@ from graphward.graph.labels import UNKNOWN, has_split, held_out, in_standard_for
 from graphward.graph.metrics import RANKING_METRICS, scores
 from graphward.graph.reuse import fixed_inputs
 from graphward.support.cache import NO_CACHE, Cache
-from graphward.support.errors import GraphwardError
+from graphward.support.errors import GraphwardError, check_type
 from graphward.support.progress import progress
 from graphward.support.stopwatch import Stopwatch
 from graphward.threats import Threat
@@ -57,6 +57,8 @@ def evaluate(
         25
     """
     data, threat = with_labelled_test_nodes(in_standard_form(data)), threat or Threat()
+    check_type("attack", attack, Attacker, "an attack, such as PRBCD()")
+    check_type("threat", threat, Threat, "a Threat, such as Threat(constraint=Budget(rate=0.05))")
     threat = threat if rate is None else replace(threat, constraint=replace(threat.constraint, rate=rate))
     threat = admitted(classifier, data, attack, threat)
     referee = Referee(classifier, data, threat, cache, clock or Stopwatch())

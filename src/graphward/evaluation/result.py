@@ -9,7 +9,7 @@ import torch
 
 from graphward.classifiers import Classifier
 from graphward.evaluation.certificates import certified_accuracy
-from graphward.evaluation.line_to_beat import distilled_logits
+from graphward.evaluation.distilled_baseline import distilled_logits
 from graphward.evaluation.referee import Outcome, Referee, joined
 from graphward.evaluation.risk import risk_table
 from graphward.graph.metrics import METRICS, scores

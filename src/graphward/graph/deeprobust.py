@@ -21,6 +21,7 @@ from torch_geometric.utils import index_to_mask, scatter
 from graphward.graph.edges import both_directions, pairs_of, undirected_pairs
 from graphward.graph.features import node_features
 from graphward.graph.sparse import SparseMatrix
+from graphward.graph.undirected import to_scipy
 from graphward.support.errors import GraphwardError
 
 
@@ -41,7 +42,7 @@ def to_deeprobust(data: Data) -> Matrices:
     x = SparseMatrix.from_tensor(node_features(data).cpu())
     return Matrices(
         csr_matrix((np.ones(len(row), np.float32), (row, col)), shape=(nodes, nodes)),
-        csr_matrix((x.values.numpy(), (x.pattern.row.numpy(), x.pattern.col.numpy())), shape=x.shape),
+        csr_matrix(to_scipy(x)),
         data.y.cpu().numpy().copy(),
         *(np.flatnonzero(data[f"{part}_mask"].cpu().numpy()) for part in ("train", "val", "test")),
     )

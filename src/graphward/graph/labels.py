@@ -8,9 +8,10 @@ from torch_geometric.data import Data
 from torch_geometric.utils import index_to_mask
 
 from graphward.graph.reuse import reused
-from graphward.support.errors import GraphwardError
+from graphward.support.errors import GraphwardError, check_type
 
 UNKNOWN = -1
+MASKS = ("train_mask", "val_mask", "test_mask")
 
 
 def has_split(data: Data) -> bool:
@@ -78,20 +79,29 @@ def _as_column(x: Tensor) -> Tensor:
 
 def in_standard_form(data: Data) -> Data:
     """A shallow copy with one whole number for each label, negative if unknown, and boolean masks."""
+    check_type("data", data, Data, "a PyG Data, such as graphward.load gives")
     standard, nodes = with_usual_types(data), data.num_nodes
     if (y := data.get("y")) is not None:
         y = y.nan_to_num(UNKNOWN)
         if y.shape not in ((nodes,), (nodes, 1)) or (y != y.long()).any():
             raise GraphwardError(f"y must hold one class number for each of the {nodes:,} nodes.")
         standard.y = y.flatten().long().clamp(min=UNKNOWN)
-    for key in ("train_mask", "val_mask", "test_mask"):
+    for key in MASKS:
         if (mask := data.get(key)) is None:
             continue
         if mask.dim() != 1:
             raise GraphwardError(f"{key} holds several splits. Choose one, as in data.{key} = data.{key}[:, 0].")
-        is_mask = len(mask) == nodes and bool(((mask == 0) | (mask == 1)).all())
-        standard[key] = mask.bool() if is_mask else index_to_mask(mask.long(), nodes)
+        standard[key] = as_mask(key, mask, nodes)
     return standard
+
+
+def as_mask(key: str, nodes: Tensor, num_nodes: int) -> Tensor:
+    """A boolean mask, from one of any type or from node numbers."""
+    if len(nodes) == num_nodes and bool(((nodes == 0) | (nodes == 1)).all()):
+        return nodes.bool()
+    if nodes.dtype == torch.bool or not ((nodes >= 0) & (nodes < num_nodes)).all():
+        raise GraphwardError(f"{key} must be a mask of all {num_nodes:,} nodes, or node numbers below that.")
+    return index_to_mask(nodes.long(), num_nodes)
 
 
 def class_count(data: Data) -> int:

@@ -104,13 +104,13 @@ class Ballot(Distilled):
             setattr(self, name, spread)
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
-        prior, trust, voters, known = _election(self, x, self.known)
+        prior, trust, voters, known = _edge_free_terms(self, x, self.known)
         logits = (prior + trust * totals(voters.heard(edge_index, edge_weight))) / self.temperature
         return torch.where(known[:, None], pad(self.remembered, (0, 0, 0, len(x) - len(self.known))), logits)
 
     def certify(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
         """The fewest flips that change each node's class; a lower bound at a tie, or if edges weigh less than 1."""
-        prior, trust, voters, known = _election(self, x, self.known)
+        prior, trust, voters, known = _edge_free_terms(self, x, self.known)
         scores = prior + trust * totals(voters.heard(edge_index, edge_weight))
         linked, audible = voters.heard(edge_index), voters.audible()
         flips = torch.full((len(x),), torch.inf, device=x.device)
@@ -120,7 +120,7 @@ class Ballot(Distilled):
 
 
 @reused
-def _election(model: Ballot, x: Tensor, known: Tensor) -> tuple[Tensor, Tensor, Voters, Tensor]:
+def _edge_free_terms(model: Ballot, x: Tensor, known: Tensor) -> tuple[Tensor, Tensor, Voters, Tensor]:
     """The priors, the trust, the voters and which of them are known: all that does not depend on the edges."""
     prior, points = model.read(x)
     new = len(x) - len(known)

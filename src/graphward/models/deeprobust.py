@@ -126,6 +126,7 @@ class DeepRobustRobustGCN(DeepRobustModel):
     """DeepRobust's RobustGCN (Zhu et al., KDD 2019). It takes the arguments of `DeepRobustModel`.
 
     As in DeepRobust, it predicts with the last epoch's weights and one sample of noise. Here that sample is fixed.
+    It has its own penalty on the weights, and does not use the recipe's `weight_decay`.
 
     Example:
         >>> from graphward.models import DeepRobustRobustGCN

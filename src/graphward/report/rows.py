@@ -146,9 +146,9 @@ def _apart_by_flips(runs: Sequence[Run], rows: list[Row]) -> list[Row]:
     apart = []
     for run, row in zip(reversed(runs), reversed(rows), strict=True):
         if run.ok and not row.clean:
-            if (met := run.met) not in (versions := found[row, run.split]):
-                versions.append(met)
-            if age := versions.index(met):
+            if (version := run.attack_digest) not in (versions := found[row, run.split]):
+                versions.append(version)
+            if age := versions.index(version):
                 row = row._replace(attack=f"{row.attack} (earlier version{f' {age}' if age > 1 else ''})")
         apart.append(row)
     return apart[::-1]

@@ -59,8 +59,8 @@ class Run:
         return self.record["graph"]["digest"]
 
     @property
-    def met(self) -> str:
-        """What must be equal for two victims to have met one attack: its flips, unless it makes them for each."""
+    def attack_digest(self) -> str:
+        """Equal for two runs under the same attack. It covers the flips, unless each victim gets its own."""
         attack, targets = self.record["attack"], self.record.get("targets", ())
         if attack.get("adaptive"):
             return digest(sorted(row["node"] for row in targets), self.record.get("stamp", {}).get("attack"))

@@ -46,6 +46,12 @@ def check_flag(key: str, value: Any) -> bool:
     raise GraphwardError(f"{key} must be true or false, not {value!r}.")
 
 
+def check_type(key: str, value: Any, kind: type, example: str) -> None:
+    if not isinstance(value, kind):
+        given = f"the class {value.__name__} itself" if isinstance(value, type) else f"a {type(value).__name__}"
+        raise GraphwardError(f"{key} must be {example}, not {given}.")
+
+
 def check_choice(key: str, value: Any, choices: Collection[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from graphward.support.errors import GraphwardError
 from graphward.support.folders import PathLike
@@ -16,7 +16,7 @@ from graphward.support.folders import PathLike
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """Open a binary file that takes the name `path` only once it is complete."""
-    path = Path(path)
+    path = Path(path).expanduser()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:
@@ -60,6 +60,11 @@ def disk_full(error: BaseException) -> str | None:
     place = f" that holds {error.filename}" if error.filename else ""
     state = "is full" if error.errno == errno.ENOSPC else "is full to your quota"
     return f"The disk{place} {state}. Free some space, or put the outputs, paths.cache or TMPDIR on another."
+
+
+def require_known_format(version: Any, newest: int, source: PathLike) -> None:
+    if int(version) > newest:
+        raise GraphwardError(f"{source} was written by a later Graphward. Upgrade to read it.")
 
 
 @contextmanager

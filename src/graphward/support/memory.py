@@ -19,14 +19,14 @@ _assumed: ContextVar[Limit | None] = ContextVar("assumed", default=None)
 
 def require_memory(size: float, what: str, instead: str) -> None:
     """Raise if `size` bytes exceed what this job may use. `instead` names a method that would fit."""
-    limit, whose = _assumed.get() or min(_limits())
+    limit, whose = _limit()
     if size > limit:
         raise GraphwardError(f"{what} needs about {size / 1e9:,.1f} GB and {whose} {limit / 1e9:.1f}. {instead}")
 
 
 def memory_limit() -> float:
     """The bytes that this job may use."""
-    return (_assumed.get() or min(_limits()))[0]
+    return _limit()[0]
 
 
 @contextmanager
@@ -37,6 +37,10 @@ def assuming(limit: Limit | None) -> Iterator[None]:
         yield
     finally:
         _assumed.reset(token)
+
+
+def _limit() -> Limit:
+    return _assumed.get() or min(_limits())
 
 
 def _limits() -> Iterator[Limit]:

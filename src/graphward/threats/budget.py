@@ -114,7 +114,9 @@ class Budget:
         """The number of flips that `rate` or `flips` allows on `data`."""
         if self.flips is not None:
             return self.flips
-        rate, pairs = check_number("attack.rate", self.rate, 0, 1, ends="[]"), pairs_of(data)
+        if self.rate is None:
+            raise GraphwardError("This attack needs a budget. Set attack.rate, or in Python give rate=0.05, say.")
+        rate, pairs = float(self.rate), pairs_of(data)
         return share_of(pairs.shape[1], rate) if self.rate_of == "edges" else _of_test_edges(data, pairs, rate)
 
     def node_limits(self, data: Data) -> Tensor | None:

@@ -62,8 +62,7 @@ class NodeChanges:
 
     def apply(self, clean: Data) -> Data:
         """A new node has no label, is in no part of the split, and has zeros for any other attribute."""
-        if _digest(node_features(clean)) != self.features:
-            raise GraphwardError("This perturbation was made for other features. Check the dataset and its settings.")
+        _require_features(clean, self.features)
         x, count, data = clean.x.to_dense().view(clean.num_nodes, -1), len(self.injected), copy.copy(clean)
         if not x.is_floating_point() and (self.values.frac().any() or self.injected.frac().any()):
             x = x.float()
@@ -81,12 +80,16 @@ class NodeChanges:
     def from_arrays(stored: Mapping[str, Any], clean: Data) -> "NodeChanges":
         """Checked as strictly as new ones."""
         x = dense_features(clean).cpu()
-        if str(stored["features"]) != _digest(node_features(clean)):
-            raise GraphwardError("This perturbation was made for other features. Check the dataset and its settings.")
+        _require_features(clean, str(stored["features"]))
         nodes, changed = stored["edited"], np.unpackbits(stored["changed"], axis=1, count=x.shape[1]).view(bool)
         rows = x.numpy()[nodes]
         rows[changed] = stored["values"]
         return NodeChanges.of(clean, nodes, rows, stored["injected"])
+
+
+def _require_features(clean: Data, expected: str) -> None:
+    if _digest(node_features(clean)) != expected:
+        raise GraphwardError("This perturbation was made for other features. Check the dataset and its settings.")
 
 
 def _checked_rows(given: Any, width: int) -> Tensor:

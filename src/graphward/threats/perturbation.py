@@ -23,7 +23,7 @@ from graphward.graph.edges import (
     undirected_pairs,
 )
 from graphward.support.errors import GraphwardError
-from graphward.support.files import atomic_write, reading
+from graphward.support.files import atomic_write, reading, require_known_format
 from graphward.support.fingerprint import digest
 from graphward.support.folders import PathLike
 from graphward.threats.attacked_files import attacked_edges
@@ -167,8 +167,7 @@ class Perturbation:
 
     @staticmethod
     def from_arrays(stored: Mapping[str, Any], clean: Data, source: PathLike = "This perturbation") -> "Perturbation":
-        if int(stored["graphward_format"]) > FORMAT:
-            raise GraphwardError(f"{source} was written by a later Graphward. Upgrade to read it.")
+        require_known_format(stored["graphward_format"], FORMAT, source)
         nothing = Perturbation.of(clean, torch.empty(2, 0), directed=bool(stored.get("directed", False)))
         if str(stored["graph"]) != nothing.graph:
             raise GraphwardError(f"{source} was made for another graph. Check the dataset and its settings.")
@@ -198,13 +197,14 @@ class Perturbation:
                 with the `features` and `edges` (k x 2) of new nodes.
             clean: The graph before the attack.
         """
-        with reading(path, "a saved perturbation or an attacked graph"), Path(path).open("rb") as file:
-            stored: Any = {} if Path(path).suffix.lower() in (".pt", ".pth", ".npy") else np.load(file)
+        path = Path(path).expanduser()
+        with reading(path, "a saved perturbation or an attacked graph"), path.open("rb") as file:
+            stored: Any = {} if path.suffix.lower() in (".pt", ".pth", ".npy") else np.load(file)
             if "graphward_format" in stored:
                 return Perturbation.from_arrays(stored, clean, path)
             if set(stored) == {"features", "edges"}:
                 return Perturbation.of_injection(clean, stored["features"], stored["edges"].T)
-            attacked = Perturbation.between(clean, attacked_edges(Path(path), clean.num_nodes))
+            attacked = Perturbation.between(clean, attacked_edges(path, clean.num_nodes))
         edges = pairs_of(clean).shape[1]
         if int((~attacked.inserted(clean)).sum()) > max(_MOST_DELETED * edges, 10):
             raise GraphwardError(

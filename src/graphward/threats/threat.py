@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from graphward.support.errors import GraphwardError, check_choice, check_flag
+from graphward.support.errors import GraphwardError, check_choice, check_flag, check_type
 from graphward.threats.budget import Budget
 from graphward.threats.goal import Goal
 
@@ -36,6 +36,8 @@ class Threat:
 
     def __post_init__(self) -> None:
         check_choice("threat", self.stage, ("auto", "poisoning", "evasion"))
+        check_type("goal", self.goal, Goal, "a Goal, such as Goal(targets=[3, 7])")
+        check_type("constraint", self.constraint, Budget, "a Budget, such as Budget(rate=0.05)")
         check_choice("The attacker's knowledge", self.knowledge, ("transfer", "adaptive"))
         if check_flag("inductive", self.inductive) and self.stage == "poisoning":
             raise GraphwardError("inductive=true brings the test nodes in after training, so it needs threat=evasion.")

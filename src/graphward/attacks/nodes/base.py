@@ -1,4 +1,4 @@
-"""What the author of a feature attack or an injection writes, and what is done for them."""
+"""The base of the attacks on features and by injection. It chooses their targets and caches their results."""
 
 import logging
 from abc import ABC
@@ -123,7 +123,7 @@ class NodeAttack(Attacker, ABC):
         columns = [data.get("schema", {}).get(key) for key in ("features", "encoders")]  # which the budget names
         with self.cache_entry(classifier, data, threat, cache, identity([budget, columns])) as entry:
             if (stored := entry.read()) is None:
-                made = self._made(classifier, data, threat, targets)
+                made = self._search_each(classifier, data, threat, targets)
                 entry.write({f"{at}.{key}": each for at, one in enumerate(made) for key, each in one.arrays().items()})
             else:
                 parts: list[dict[str, Any]] = [{} for _ in targets]
@@ -135,7 +135,7 @@ class NodeAttack(Attacker, ABC):
             log.warning("The attack found no change that does harm, so the graph is as it was.")
         return [Trial(one, flips, each, stored is not None) for one, each in zip(made, targets, strict=True)]
 
-    def _made(
+    def _search_each(
         self, classifier: Classifier | None, data: Data, threat: Threat, targets: list[list[int] | None]
     ) -> list[Perturbation]:
         rules, budget, made = NodeRules(data, threat), threat.constraint, []

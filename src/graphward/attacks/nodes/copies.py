@@ -5,8 +5,8 @@ from torch import Tensor
 
 from graphward.attacks.base import Problem
 from graphward.attacks.losses import margins
-from graphward.attacks.nodes.aim import Aim
 from graphward.attacks.nodes.links import as_links
+from graphward.attacks.nodes.objective import NodeObjective
 from graphward.classifiers.oracle import Oracle
 from graphward.threats import Budget, Perturbation
 
@@ -16,7 +16,7 @@ _MOST_WORK, _MOST_TRIES = 3_000_000, 1000  # of the search for how many copies e
 Option = tuple[int, int, int, float]  # the links that turn a victim into a class, the victim, the class, its worth
 
 
-def copies(problem: Problem, aim: Aim, budget: Budget, x: Tensor, slopes: Tensor) -> Perturbation:
+def copies(problem: Problem, objective: NodeObjective, budget: Budget, x: Tensor, slopes: Tensor) -> Perturbation:
     """One query for each class tells what a link to its surest node does to each victim. The cheapest are bought."""
     graph, count, classes = problem.graph, budget.injected or 0, slopes.shape[1]
 
@@ -32,17 +32,20 @@ def copies(problem: Problem, aim: Aim, budget: Budget, x: Tensor, slopes: Tensor
     surest = x[likely[[int(margins(alone, likely.new_full((len(alone),), each)).argmax()) for each in range(classes)]]]
 
     def lead(answers: Tensor, rival: int) -> Tensor:
-        own = aim.own(answers)
-        return own.gather(1, aim.labels[:, None])[:, 0] - own[:, rival]
+        own = objective.victim_logits(answers)
+        return own.gather(1, objective.labels[:, None])[:, 0] - own[:, rival]
 
     options: list[Option] = []
-    worth, everyone = aim.goal.weights(aim.labels), as_links(aim.nodes[None], aim.nodes.new_tensor([len(x)]))
-    for rival in range(classes) if aim.goal.target_class is None else [int(aim.goal.target_class)]:
+    worth, everyone = (
+        objective.goal.weights(objective.labels),
+        as_links(objective.nodes[None], objective.nodes.new_tensor([len(x)])),
+    )
+    for rival in range(classes) if objective.goal.target_class is None else [int(objective.goal.target_class)]:
         step = lead(answers, rival) - lead(logits(surest[rival : rival + 1], everyone), rival)
         needed = (lead(answers, rival) / step).floor() + 1
-        most = count if problem.limits is None else problem.limits[aim.nodes].clamp(max=count)
-        fits = (step > 0) & (needed <= most) & (aim.margins(answers) > 0)
-        found = zip(needed[fits].long().tolist(), aim.nodes[fits].tolist(), worth[fits].tolist(), strict=True)
+        most = count if problem.limits is None else problem.limits[objective.nodes].clamp(max=count)
+        fits = (step > 0) & (needed <= most) & (objective.margins(answers) > 0)
+        found = zip(needed[fits].long().tolist(), objective.nodes[fits].tolist(), worth[fits].tolist(), strict=True)
         options += [(links, node, rival, value) for links, node, value in found]
     options.sort(key=lambda option: option[0] / option[3])
     shares, bought = _best_shares(options, count, classes, budget.edges_each)
@@ -50,8 +53,8 @@ def copies(problem: Problem, aim: Aim, budget: Budget, x: Tensor, slopes: Tensor
     for links, node, rival, _ in bought:
         pairs += [(node, len(x) + starts[rival] + (dealt[rival] + turn) % shares[rival]) for turn in range(links)]
         dealt[rival] += links
-    rows = surest.repeat_interleave(aim.nodes.new_tensor(shares), dim=0)
-    return Perturbation.of_injection(graph, rows, aim.nodes.new_tensor(pairs).view(-1, 2).T)
+    rows = surest.repeat_interleave(objective.nodes.new_tensor(shares), dim=0)
+    return Perturbation.of_injection(graph, rows, objective.nodes.new_tensor(pairs).view(-1, 2).T)
 
 
 def _best_shares(options: list[Option], count: int, classes: int, each: int) -> tuple[list[int], list[Option]]:

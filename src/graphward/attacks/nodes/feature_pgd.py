@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from graphward.attacks.base import Problem
-from graphward.attacks.nodes.aim import Aim
 from graphward.attacks.nodes.base import Task
+from graphward.attacks.nodes.feature_steps import box, with_bits
 from graphward.attacks.nodes.gradient_attack import CHECK_EVERY, GradientNodeAttack
-from graphward.attacks.nodes.moves import box, with_bits
-from graphward.attacks.nodes.view import Knowledge, View, gradient
+from graphward.attacks.nodes.objective import NodeObjective
+from graphward.attacks.nodes.relaxed_features import AttackedModel, RelaxedFeatures, gradient
 from graphward.support.errors import NoGradientError
 from graphward.support.progress import progress
 from graphward.threats import Perturbation
@@ -40,32 +40,33 @@ class FeaturePGD(GradientNodeAttack):
     surrogates: int = 4  # which bits one small model leans on is largely chance
     hidden: int = 16
 
-    def optimise(self, knowledge: Knowledge, aim: Aim, task: Task, problem: Problem) -> Perturbation:
+    def optimise(self, attacked: AttackedModel, objective: NodeObjective, task: Task, problem: Problem) -> Perturbation:
         """Where bits flip, each step moves one block of the nodes, so that neighbours can react to each other.
 
         The gradient is taken halfway along a node's present flips, which values those on a par with the others.
         """
-        view = View(knowledge, task.controlled)
+        view = RelaxedFeatures(attacked, task.controlled)
         clean, binary = view.rows.clone(), task.columns & task.space.binary & bool(task.budget.bits)
-        parts = min(_BLOCKS, self.epochs) if binary.any() and len(clean) > _FEW_NODES else 1
+        block_count = min(_BLOCKS, self.epochs) if binary.any() and len(clean) > _FEW_NODES else 1
         radius = task.budget.radius if (task.columns & task.space.real).any() else None
         low, high = box(task, clean) if radius else (clean, clean)
         blocks: list[Tensor] = []
-        every = 2 if binary.any() and parts == 1 else CHECK_EVERY  # bits that all move at once may swing back and forth
+        # Bits that all move at once may swing back and forth, so they are checked more often.
+        every = 2 if binary.any() and block_count == 1 else CHECK_EVERY
         best, most, has_gradient = clean, -torch.inf, False
         for step in progress(range(self.epochs), "Features", unit="step"):
-            blocks = blocks or list(torch.randperm(len(clean), device=clean.device).tensor_split(parts))
-            places = blocks.pop() if parts > 1 else slice(None)
+            blocks = blocks or list(torch.randperm(len(clean), device=clean.device).tensor_split(block_count))
+            places = blocks.pop() if block_count > 1 else slice(None)
             now, before = view.rows[places], clean[places]
             rows = (torch.lerp(now, before, binary / 2) if binary.any() else now.detach()).requires_grad_()
-            slope = gradient(aim.loss(view.logits(places, rows)), rows)
+            slope = gradient(objective.loss(view.logits(places, rows)), rows)
             has_gradient = has_gradient or bool(slope.any())
             if radius:  # in steps from the whole of it down to a small part; the box takes the bits back
                 size = radius * max(1 - step / self.epochs, 0.2) ** 2
                 before = now.add(slope.sign(), alpha=size).clamp_(low[places], high[places])
             view.set(places, with_bits(task, before, slope))
-            if (self.epochs - 1 - step) % every == 0 and (harm := aim.harm(view.meet()[0])) > most:
-                best, most = view.rows.clone(), harm
-        if not has_gradient and problem.victim is not None and len(aim.nodes) > 1:
+            if (self.epochs - 1 - step) % every == 0 and (damage := objective.damage(view.query()[0])) > most:
+                best, most = view.rows.clone(), damage
+        if not has_gradient and problem.victim is not None and len(objective.nodes) > 1:
             raise NoGradientError("The model's gradient in these features is zero. Use attack=siege, which needs none.")
-        return Perturbation.of_features(knowledge.graph, task.controlled, best)
+        return Perturbation.of_features(attacked.graph, task.controlled, best)

@@ -8,12 +8,12 @@ from typing import ClassVar
 from torch import nn
 from torch_geometric.data import Data
 
-from graphward.attacks.base import Member, Problem
+from graphward.attacks.base import Member, Problem, UsesLabels
 from graphward.attacks.losses import LOSSES, margins
-from graphward.attacks.nodes.aim import Aim
 from graphward.attacks.nodes.base import NodeAttack, Search, Task
+from graphward.attacks.nodes.objective import NodeObjective
+from graphward.attacks.nodes.relaxed_features import AttackedModel, RelaxedFeatures
 from graphward.attacks.nodes.siege import NodeSiege
-from graphward.attacks.nodes.view import Knowledge, View
 from graphward.attacks.surrogate import believed_labels, train_surrogate
 from graphward.classifiers.classifier import Classifier
 from graphward.graph.labels import require_split
@@ -22,21 +22,19 @@ from graphward.support.errors import check_choice, check_count, check_number
 from graphward.threats import Perturbation, Threat
 from graphward.training.factory import Fit
 
-# Steps between two looks at the real classifier.
+# The number of gradient steps between two queries of the real classifier.
 CHECK_EVERY = 10
 _SHARE_OF_MARGIN = 0.25
 
 
 @dataclass(kw_only=True)
-class GradientNodeAttack(NodeAttack):
+class GradientNodeAttack(NodeAttack, UsesLabels):
     """The base of the gradient attacks on features and by injection.
 
     Under an adaptive threat they attack the classifier itself. Otherwise they attack `model`, or by default surrogate
-    GCNs that the attacker trains.
+    GCNs that the attacker trains. They also take the `labels` of `UsesLabels`.
 
     Args:
-        labels: With `predicted`, the attacker knows the training labels and takes the model's predictions for the rest.
-            With `ground_truth` it also reads the test labels.
         loss: The loss to raise: `probability_margin`, `tanh_margin`, `cw`, `cross_entropy` or `masked_cross_entropy`.
         temperature: The logits are divided by it. A low one spends the budget on the nodes that are nearly
             misclassified. `auto` follows the model's mean margin, so that the scale of the logits does not matter.
@@ -49,7 +47,6 @@ class GradientNodeAttack(NodeAttack):
     adapts: ClassVar[bool] = True
     aims_at_classes: ClassVar[bool] = True
 
-    labels: str = "predicted"
     loss: str = "probability_margin"
     temperature: float | str = "auto"
     epochs: int = 100
@@ -59,17 +56,12 @@ class GradientNodeAttack(NodeAttack):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_choice("attack.labels", self.labels, ("predicted", "ground_truth"))
         check_choice("attack.loss", self.loss, LOSSES)
         if self.temperature != "auto":
             check_number("attack.temperature", self.temperature, ends="()")
         check_count("attack.epochs", self.epochs, 1)
         check_count("attack.surrogates", self.surrogates, 1)
         check_count("attack.hidden", self.hidden, 1)
-
-    @property
-    def reads_test_labels(self) -> bool:
-        return self.labels == "ground_truth"
 
     def admit(self, data: Data, threat: Threat) -> int:
         if self.model is None and not threat.adaptive:
@@ -84,18 +76,22 @@ class GradientNodeAttack(NodeAttack):
         return [Member("transferred", self, False), own, siege]
 
     @abstractmethod
-    def optimise(self, knowledge: Knowledge, aim: Aim, task: Task, problem: Problem) -> Perturbation: ...
+    def optimise(
+        self, attacked: AttackedModel, objective: NodeObjective, task: Task, problem: Problem
+    ) -> Perturbation: ...
 
     def prepared(self, problem: Problem) -> Search:
-        classifier = problem.victim or (self._own(problem) if self.model is None else Classifier.trained(self.model))
+        classifier = problem.victim or (
+            self._surrogates(problem) if self.model is None else Classifier.trained(self.model)
+        )
         labels = believed_labels(classifier, problem.graph, self.reads_test_labels)
-        knowledge = Knowledge(classifier, problem.graph)
-        temperature = _by_margin(knowledge) if self.temperature == "auto" else float(self.temperature)
+        attacked = AttackedModel(classifier, problem.graph)
+        temperature = _temperature_from_margins(attacked) if self.temperature == "auto" else float(self.temperature)
         return lambda task: self.optimise(
-            knowledge, Aim.at(task.victims, labels, problem.goal, self.loss, temperature), task, problem
+            attacked, NodeObjective.at(task.victims, labels, problem.goal, self.loss, temperature), task, problem
         )
 
-    def _own(self, problem: Problem) -> Classifier:
+    def _surrogates(self, problem: Problem) -> Classifier:
         seeds = range(self.seed * self.surrogates, (self.seed + 1) * self.surrogates)
         models = [
             train_surrogate(partial(GCN, hidden=self.hidden), problem.view, seed, problem.goal.metric) for seed in seeds
@@ -105,6 +101,6 @@ class GradientNodeAttack(NodeAttack):
         return own
 
 
-def _by_margin(knowledge: Knowledge) -> float:
-    logits = View(knowledge, knowledge.graph.edge_index[0, :0]).meet()[0].clamp(-1e6, 1e6)
+def _temperature_from_margins(attacked: AttackedModel) -> float:
+    logits = RelaxedFeatures(attacked, attacked.graph.edge_index[0, :0]).query()[0].clamp(-1e6, 1e6)
     return _SHARE_OF_MARGIN * float(margins(logits, logits.argmax(1)).mean()) or 1.0

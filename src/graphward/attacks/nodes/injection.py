@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.nn.functional import cosine_similarity, normalize
 
 from graphward.attacks.base import Problem
-from graphward.attacks.nodes.aim import Aim
 from graphward.attacks.nodes.base import Task
+from graphward.attacks.nodes.feature_steps import injected_rows
 from graphward.attacks.nodes.gradient_attack import CHECK_EVERY, GradientNodeAttack
 from graphward.attacks.nodes.links import (
     allowed,
@@ -23,8 +23,8 @@ from graphward.attacks.nodes.links import (
     neighbour_means,
     random_links,
 )
-from graphward.attacks.nodes.moves import invented
-from graphward.attacks.nodes.view import Knowledge, View, gradient
+from graphward.attacks.nodes.objective import NodeObjective
+from graphward.attacks.nodes.relaxed_features import AttackedModel, RelaxedFeatures, gradient
 from graphward.graph.edges import degrees, pairs_of
 from graphward.support.errors import NoGradientError, check_count, check_number
 from graphward.support.progress import progress
@@ -37,13 +37,15 @@ _FIRST_HOMOPHILY, _ALL_KEPT, _TOO_FEW_KEPT = 0.25, 0.95, 0.75
 class Injection:
     """The new nodes of one search, and the most harmful state of them that the real classifier has confirmed."""
 
-    def __init__(self, knowledge: Knowledge, aim: Aim, task: Task, problem: Problem, homophily: float | str) -> None:
-        count, old = task.budget.injected or 0, len(knowledge.x)
-        self.new = torch.arange(old, old + count, device=aim.nodes.device)
-        self.view, self.aim, self.space = View(knowledge, self.new), aim, task.space
-        self.each, self.limits = min(task.budget.edges_each, len(aim.nodes)), problem.limits
+    def __init__(
+        self, attacked: AttackedModel, objective: NodeObjective, task: Task, problem: Problem, homophily: float | str
+    ) -> None:
+        count, old = task.budget.injected or 0, len(attacked.x)
+        self.new = torch.arange(old, old + count, device=objective.nodes.device)
+        self.view, self.objective, self.space = RelaxedFeatures(attacked, self.new), objective, task.space
+        self.each, self.limits = min(task.budget.edges_each, len(objective.nodes)), problem.limits
         self.degree = degrees(pairs_of(problem.view), old)
-        self.tunes_homophily = homophily == "auto" and knowledge.purifies
+        self.tunes_homophily = homophily == "auto" and attacked.purifies
         weight = float(_FIRST_HOMOPHILY * self.tunes_homophily if homophily == "auto" else homophily)
         self.homophily = torch.full((count,), weight, device=self.new.device)
         self.scores = torch.zeros_like(self.view.rows)
@@ -53,11 +55,11 @@ class Injection:
     def link(self, links: Tensor) -> None:
         self.view.link(links := allowed(links, self.limits))
         weight = degrees_with(self.degree, links).clamp(min=1).rsqrt()
-        self.around = neighbour_means(self.view.knowledge.x, links, self.new, weight)
+        self.around = neighbour_means(self.view.attacked.x, links, self.new, weight)
 
-    def disguise(self, places: slice) -> None:
+    def start_at_neighbour_mean(self, places: slice) -> None:
         """Start these new nodes as the mean of their victims."""
-        self.view.set(places, invented(self.space, self.around[places], self.around[places]))
+        self.view.set(places, injected_rows(self.space, self.around[places], self.around[places]))
 
     def ascend(self, places: slice, epochs: int, loss_of: Callable[[Tensor], Tensor], smooth: bool = False) -> None:
         """Raise the loss by the features of these new nodes: by sign steps, or if `smooth` by Adam on their arcsine."""
@@ -67,15 +69,15 @@ class Injection:
         angle = ((real - middle) / half.clamp(min=1e-12)).clamp(-0.99, 0.99).asin()
         adam = torch.optim.Adam([angle], lr=min(10 / epochs, 0.5), maximize=True, eps=1e-12) if smooth else None
         if not view.takes_links:  # they count only once the purifier has weighed them
-            view.meet()
-        is_disguised = bool(self.homophily.any())
+            view.query()
+        has_homophily = bool(self.homophily.any())
         for step in progress(range(epochs), "Injection", unit="step"):
             rows = view.rows[places].detach().requires_grad_()
             slope = gradient(loss_of(view.logits(places, rows)), rows)
             if self.needs_gradient and view.links.numel() and not slope.any():
                 raise NoGradientError("The model has no gradient in a new node's features. Use attack=siege.")
             self.needs_gradient = False
-            if is_disguised:
+            if has_homophily:
                 likeness = cosine_similarity(rows, self.around[places]) * self.homophily[places]
                 slope = slope + gradient(likeness.sum() / len(self.new), rows)
             if adam is None:
@@ -87,15 +89,15 @@ class Injection:
                 real = torch.addcmul(middle, half, angle.sin())
             if has_binary:
                 self.scores[places] = _MEMORY * self.scores[places] + normalize(slope, eps=1e-30)
-            view.set(places, invented(space, real, self.scores[places]))
+            view.set(places, injected_rows(space, real, self.scores[places]))
             if (epochs - 1 - step) % CHECK_EVERY == 0:
                 self.check()
 
     def check(self) -> Tensor:
         """Ask the real classifier. A new node gets more homophily if it loses its edges, and less if not."""
-        logits, kept = self.view.meet()
-        if (harm := self.aim.harm(logits)) > self.most:
-            self.best, self.most = (self.view.rows.clone(), self.view.links), harm
+        logits, kept = self.view.query()
+        if (damage := self.objective.damage(logits)) > self.most:
+            self.best, self.most = (self.view.rows.clone(), self.view.links), damage
         if self.tunes_homophily:
             place = self.view.links[1] - self.new[0]
             share = torch.ones_like(self.homophily).scatter_reduce_(0, place, kept.float(), "mean", include_self=False)
@@ -128,9 +130,9 @@ class InjectionAttack(GradientNodeAttack):
     @abstractmethod
     def inject(self, injection: Injection) -> None: ...
 
-    def optimise(self, knowledge: Knowledge, aim: Aim, task: Task, problem: Problem) -> Perturbation:
-        self.inject(injection := Injection(knowledge, aim, task, problem, self.homophily))
-        return Perturbation.of_injection(knowledge.graph, *injection.best)
+    def optimise(self, attacked: AttackedModel, objective: NodeObjective, task: Task, problem: Problem) -> Perturbation:
+        self.inject(injection := Injection(attacked, objective, task, problem, self.homophily))
+        return Perturbation.of_injection(attacked.graph, *injection.best)
 
 
 @dataclass(kw_only=True)
@@ -147,9 +149,9 @@ class InjectionPGD(InjectionAttack):
     """
 
     def inject(self, injection: Injection) -> None:
-        injection.link(random_links(injection.aim, injection.new, injection.each))
-        injection.disguise(slice(None))
-        injection.ascend(slice(None), self.epochs, injection.aim.loss)
+        injection.link(random_links(injection.objective, injection.new, injection.each))
+        injection.start_at_neighbour_mean(slice(None))
+        injection.ascend(slice(None), self.epochs, injection.objective.loss)
 
 
 @dataclass(kw_only=True)
@@ -176,14 +178,14 @@ class TDGIA(InjectionAttack):
         check_count("attack.rounds", self.rounds, 1)
 
     def inject(self, injection: Injection) -> None:
-        aim, view, count = injection.aim, injection.view, len(injection.new)
+        objective, view, count = injection.objective, injection.view, len(injection.new)
         size = -(-count // self.rounds)
         for start in range(0, count, size):
             places, degree = slice(start, start + size), degrees_with(injection.degree, view.links)
-            links = defective_links(aim, view.meet()[0], degree, injection.new[places], injection.each)
+            links = defective_links(objective, view.query()[0], degree, injection.new[places], injection.each)
             injection.link(torch.cat([view.links, links], dim=1))
-            injection.disguise(slice(start, None))
-            injection.ascend(places, self.epochs, aim.loss, smooth=True)
+            injection.start_at_neighbour_mean(slice(start, None))
+            injection.ascend(places, self.epochs, objective.loss, smooth=True)
 
 
 @dataclass(kw_only=True)
@@ -215,43 +217,45 @@ class AGIA(InjectionAttack):
         check_count("attack.candidates", self.candidates, 1)
 
     def inject(self, injection: Injection) -> None:
-        aim, view, everyone = injection.aim, injection.view, slice(None)
+        objective, view, everyone = injection.objective, injection.view, slice(None)
         alike = bool(injection.homophily.any())
-        chosen = aim, view.meet()[0], injection.degree, injection.new, injection.each, injection.limits
-        injection.link(grouped_links(*chosen, alike=alike, doubt=torch.ones_like(aim.labels))[0])
-        injection.disguise(everyone)
-        injection.ascend(everyone, self.epochs, aim.loss)
-        for _ in range(self.rounds if len(aim.nodes) > injection.each and view.takes_links else 0):
+        chosen = objective, view.query()[0], injection.degree, injection.new, injection.each, injection.limits
+        injection.link(grouped_links(*chosen, alike=alike, doubt=torch.ones_like(objective.labels))[0])
+        injection.start_at_neighbour_mean(everyone)
+        injection.ascend(everyone, self.epochs, objective.loss)
+        for _ in range(self.rounds if len(objective.nodes) > injection.each and view.takes_links else 0):
             try:
                 injection.link(self._rewired(injection))
             except NoGradientError:  # in the edge weights; the features had one
                 return
-            injection.ascend(everyone, self.epochs, aim.loss)
+            injection.ascend(everyone, self.epochs, objective.loss)
 
     def _rewired(self, injection: Injection) -> Tensor:
-        aim, view, new = injection.aim, injection.view, injection.new
-        place = torch.zeros_like(injection.degree).index_copy_(0, aim.nodes, torch.arange(len(aim.nodes)).to(new))
-        width = min(injection.each + self.candidates, len(aim.nodes))
-        victims, weights, directions = [], [], normalize(view.knowledge.x[aim.nodes])
+        objective, view, new = injection.objective, injection.view, injection.new
+        place = torch.zeros_like(injection.degree).index_copy_(
+            0, objective.nodes, torch.arange(len(objective.nodes)).to(new)
+        )
+        width = min(injection.each + self.candidates, len(objective.nodes))
+        victims, weights, directions = [], [], normalize(view.attacked.x[objective.nodes])
         for node, row, homophily in zip(new, view.rows, injection.homophily, strict=True):
-            draw = torch.rand(len(aim.nodes), device=new.device)
+            draw = torch.rand(len(objective.nodes), device=new.device)
             if homophily:  # only an edge to a similar node would pass a filter
                 draw = 0.5 + directions @ normalize(row, dim=0) / 4
             priority, chosen = draw.index_fill_(0, place[view.links[0, view.links[1] == node]], 2).topk(width)
-            victims.append(aim.nodes[chosen])
+            victims.append(objective.nodes[chosen])
             weights.append((priority == 2).float())
         candidates, weight = as_links(torch.stack(victims), new), torch.stack(weights)
-        graph = copy.copy(view.wired(candidates))
+        graph = copy.copy(view.with_links(candidates))
         others = graph.get("edge_weight", torch.ones_like(graph.edge_index[0]).float())[: -2 * weight.numel()]
         for _ in progress(range(steps := -(-self.epochs // 2)), "Edges", unit="step"):
             graph.edge_weight = torch.cat([others, weight.requires_grad_().flatten().repeat(2)])
-            slope = gradient(aim.loss(view.logits(slice(0), view.rows[:0], graph)), weight)
+            slope = gradient(objective.loss(view.logits(slice(0), view.rows[:0], graph)), weight)
             slope = slope / slope.abs().amax(1, keepdim=True).clamp(min=1e-30)
-            weight = _capped(weight.detach() + min(10 / steps, 1) * slope, injection.each)
+            weight = _project_rows(weight.detach() + min(10 / steps, 1) * slope, injection.each)
         return as_links(torch.stack(victims).gather(1, weight.topk(injection.each).indices), new)
 
 
-def _capped(weight: Tensor, most: int) -> Tensor:
+def _project_rows(weight: Tensor, most: int) -> Tensor:
     """Each row projected onto [0, 1] with a sum of `most` at most, by bisection on a shift."""
     low, high = torch.zeros_like(weight[:, :1]), weight.amax(1, keepdim=True).clamp(min=0)
     for _ in range(12):

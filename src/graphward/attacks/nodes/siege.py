@@ -11,45 +11,36 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
-from graphward.attacks.base import Problem
-from graphward.attacks.nodes.aim import Aim
+from graphward.attacks.base import Problem, UsesLabels
 from graphward.attacks.nodes.base import NodeAttack, Search, Task
 from graphward.attacks.nodes.copies import copies
+from graphward.attacks.nodes.feature_steps import edited_rows, injected_rows
 from graphward.attacks.nodes.links import degrees_with, grouped_links, neighbour_means
-from graphward.attacks.nodes.moves import edited, invented
+from graphward.attacks.nodes.objective import NodeObjective
 from graphward.attacks.surrogate import believed_labels, evidence_of
 from graphward.classifiers.oracle import Oracle
 from graphward.defenses.base import NoDefense
 from graphward.graph.adjacency import gcn_adjacency
 from graphward.graph.edges import degrees, pairs_of
-from graphward.support.errors import GraphwardError, check_choice, check_count
+from graphward.support.errors import GraphwardError
 from graphward.support.progress import progress
 from graphward.threats import Perturbation
 from graphward.threats.feature_space import dense_features
 
 _FITTED_NODES, _FITTING_STEPS = 20_000, 12
 _WAVES = 4
-_DISGUISES = (0.0, 0.3, 0.5, 0.65, 0.8, 0.9)  # the share of a new node's features that imitates its victims
+_BLENDS = (0.0, 0.3, 0.5, 0.65, 0.8, 0.9)  # the share of a new node's features that imitates its victims
 
 
 @dataclass(kw_only=True)
-class NodeSiege(NodeAttack):
-    """What `Siege` runs under a budget on features or new nodes. Its settings are the same."""
+class NodeSiege(NodeAttack, UsesLabels):
+    """What `Siege` runs under a budget on features or new nodes. `Siege` has checked the settings."""
 
     adapts: ClassVar[bool] = True
     aims_at_classes: ClassVar[bool] = True
 
     labels: str = "ground_truth"
     effort: int = 3
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_choice("attack.labels", self.labels, ("predicted", "ground_truth"))
-        check_count("attack.effort", self.effort, 1)
-
-    @property
-    def reads_test_labels(self) -> bool:
-        return self.labels == "ground_truth"
 
     def prepared(self, problem: Problem) -> Search:
         if (victim := problem.victim) is None:
@@ -61,12 +52,12 @@ class NodeSiege(NodeAttack):
         slopes = linear_fit(x, evidence_of(victim, problem.graph).float().clamp(-1e3, 1e3))
 
         def search(task: Task) -> Perturbation:
-            aim = Aim.at(task.victims, labels, problem.goal, "probability_margin", 1)
-            queries = _Queries(problem, aim, task, x, slopes)
+            objective = NodeObjective.at(task.victims, labels, problem.goal, "probability_margin", 1)
+            queries = _Queries(problem, objective, task, x, slopes)
             for _ in progress(
                 (_edits if task.budget.kind == "features" else _injections)(queries, self.effort), "Siege"
             ):
-                if len(aim.nodes) == 1 and aim.margins(queries.best_logits) < -queries.softness:
+                if len(objective.nodes) == 1 and objective.margins(queries.best_logits) < -queries.softness:
                     break
             return queries.best
 
@@ -90,67 +81,69 @@ def linear_fit(x: Tensor, answers: Tensor) -> Tensor:
 class _Queries:
     """Asks the classifier, and remembers the most harmful graph."""
 
-    def __init__(self, problem: Problem, aim: Aim, task: Task, x: Tensor, slopes: Tensor) -> None:
-        self.problem, self.aim, self.task, self.x, self.slopes = problem, aim, task, x, slopes
+    def __init__(self, problem: Problem, objective: NodeObjective, task: Task, x: Tensor, slopes: Tensor) -> None:
+        self.problem, self.objective, self.task, self.x, self.slopes = problem, objective, task, x, slopes
         self.most = -torch.inf
         self.ask(Perturbation.of(problem.graph, problem.graph.edge_index[:, :0]))
-        self.softness = 0.3 * aim.margins(self.best_logits).abs().mean() + 1e-6
+        self.softness = 0.3 * objective.margins(self.best_logits).abs().mean() + 1e-6
 
     def ask(self, perturbation: Perturbation) -> Tensor:
         assert self.problem.victim is not None
         oracle = Oracle(self.problem.victim, perturbation.apply(self.problem.graph))
-        if len(self.aim.nodes) > 1:
+        if len(self.objective.nodes) > 1:
             oracle.patch = None  # which would cost a pass for each node; the result is judged with it
-        own = oracle.logits(self.aim.nodes).mean(0)
-        logits = own.new_zeros(len(self.x), own.shape[1]).index_copy_(0, self.aim.nodes, own)
-        if (harm := self.aim.harm(logits)) > self.most:
-            self.best, self.best_logits, self.most = perturbation, logits, harm
+        own = oracle.logits(self.objective.nodes).mean(0)
+        logits = own.new_zeros(len(self.x), own.shape[1]).index_copy_(0, self.objective.nodes, own)
+        if (damage := self.objective.damage(logits)) > self.most:
+            self.best, self.best_logits, self.most = perturbation, logits, damage
         return logits
 
-    def fallen(self, logits: Tensor) -> Tensor:
-        """For each node, a smooth measure of its fall, times its worth."""
-        fallen = torch.sigmoid(-self.aim.margins(logits) / self.softness) * self.aim.goal.weights(self.aim.labels)
-        return self.x.new_zeros(len(self.x)).index_copy_(0, self.aim.nodes, fallen.float())
+    def success(self, logits: Tensor) -> Tensor:
+        """For each node, a smooth indicator that it is misclassified, times its weight in the metric."""
+        wrong = torch.sigmoid(-self.objective.margins(logits) / self.softness) * self.objective.goal.weights(
+            self.objective.labels
+        )
+        return self.x.new_zeros(len(self.x)).index_copy_(0, self.objective.nodes, wrong.float())
 
 
 def _edits(queries: _Queries, effort: int) -> Iterator[None]:
-    """Each round some nodes edit their features for their own fall or their neighbours'. Those that helped keep it."""
-    aim, task, graph = queries.aim, queries.task, queries.problem.graph
+    """Each round, some nodes edit their features to be misclassified or to mislead neighbours. Useful edits stay."""
+    objective, task, graph = queries.objective, queries.task, queries.problem.graph
     nodes, rounds = task.controlled, 12 * effort
     spread = gcn_adjacency(queries.problem.view.edge_index, None, len(queries.x))
     rows = clean = queries.x[nodes]
     logits = queries.best_logits
     for turn in range(rounds):
         # The first round asks whether the classifier reads a node by itself, and the second by its surroundings.
-        selfish = 1.0 - turn if turn < 2 else float(torch.rand(())) ** 2
-        classes, nearness = logits.shape[1], torch.sigmoid(-aim.margins(logits).abs() / (2 * queries.softness))
-        rivals = aim.rivals(logits + (turn > 1) * queries.softness * torch.randn_like(logits))
-        pull = (one_hot(rivals, classes) - one_hot(aim.labels, classes)) * (nearness[:, None] + 1e-3)
-        wanted = self_only = logits.new_zeros(logits.shape).index_copy_(0, aim.nodes, pull.to(logits)).float()
-        wanted = torch.lerp(spread @ (spread @ wanted), self_only, 0.99 * selfish)
+        own_share = 1.0 - turn if turn < 2 else float(torch.rand(())) ** 2
+        classes, nearness = logits.shape[1], torch.sigmoid(-objective.margins(logits).abs() / (2 * queries.softness))
+        rivals = objective.rivals(logits + (turn > 1) * queries.softness * torch.randn_like(logits))
+        pull = (one_hot(rivals, classes) - one_hot(objective.labels, classes)) * (nearness[:, None] + 1e-3)
+        wanted = self_only = logits.new_zeros(logits.shape).index_copy_(0, objective.nodes, pull.to(logits)).float()
+        wanted = torch.lerp(spread @ (spread @ wanted), self_only, 0.99 * own_share)
         moving = (
             torch.rand(len(nodes), device=nodes.device) < (1 if turn < 2 else max(0.3, 3 / len(nodes)))
         ).nonzero()[:, 0]
         direction = wanted[nodes[moving]] @ queries.slopes.T
         direction *= 1 + (turn > 1) * 0.5 * torch.rand_like(direction)
-        tried = rows.index_copy(0, moving, edited(task, clean[moving], direction))
+        tried = rows.index_copy(0, moving, edited_rows(task, clean[moving], direction))
         after = queries.ask(Perturbation.of_features(graph, nodes, tried))
-        if turn > 1 and len(aim.nodes) > 1:
-            gain = (queries.fallen(after) - queries.fallen(logits))[:, None]
-            helped = torch.lerp(spread @ gain, gain, selfish)[nodes] > 0
+        if turn > 1 and len(objective.nodes) > 1:
+            gain = (queries.success(after) - queries.success(logits))[:, None]
+            helped = torch.lerp(spread @ gain, gain, own_share)[nodes] > 0
             after = queries.ask(Perturbation.of_features(graph, nodes, tried := torch.where(helped, tried, rows)))
-        if turn == 0 or queries.fallen(after).sum() > queries.fallen(logits).sum():
+        if turn == 0 or queries.success(after).sum() > queries.success(logits).sum():
             rows, logits = tried, after
         yield
 
 
 def _injections(queries: _Queries, effort: int) -> Iterator[None]:
-    """New nodes come in waves, each aimed at the victims that still stand. Then the least useful are placed again."""
-    aim, task, problem, x = queries.aim, queries.task, queries.problem, queries.x
+    """New nodes come in waves, each aimed at victims that are still right. Then the least useful are moved."""
+    objective, task, problem, x = queries.objective, queries.task, queries.problem, queries.x
     count, old = task.budget.injected or 0, len(x)
-    degree, doubt = degrees(pairs_of(problem.view), old), torch.ones_like(aim.labels).float()
-    rows = invented(task.space, x.mean(0).expand(count, -1), x.mean(0).expand(count, -1))
-    links, credit, logits = aim.nodes.new_empty(2, 0), x.new_zeros(count), queries.best_logits
+    degree, doubt = degrees(pairs_of(problem.view), old), torch.ones_like(objective.labels).float()
+    rows = injected_rows(task.space, x.mean(0).expand(count, -1), x.mean(0).expand(count, -1))
+    links, credit, logits = objective.nodes.new_empty(2, 0), x.new_zeros(count), queries.best_logits
     waves = [wave for wave in torch.arange(count, device=x.device).tensor_split(_WAVES) if len(wave)]
     has_filter = problem.victim is not None and not isinstance(problem.victim.purifier, NoDefense)
     for turn in range(len(waves) + 2 * effort):
@@ -159,25 +152,25 @@ def _injections(queries: _Queries, effort: int) -> Iterator[None]:
         others = links[:, ~torch.isin(links[1], old + places)]
         before = logits if is_first else queries.ask(Perturbation.of_injection(problem.graph, rows, others))
         room = None if problem.limits is None else problem.limits - degrees(others[:1], old)
-        chosen = aim, before, degrees_with(degree, others), old + places, task.budget.edges_each, room
+        chosen = objective, before, degrees_with(degree, others), old + places, task.budget.edges_each, room
         noise = 1 + (not is_first) * torch.rand_like(doubt)
         own, classes = grouped_links(*chosen, alike=has_filter and turn % 3 != 2, doubt=doubt * noise)
         tried_links = torch.cat([others, own], dim=1)
-        tried, gains = _best_disguises(queries, rows, places, own, classes, tried_links, queries.fallen(before))
+        tried, gains = _best_blends(queries, rows, places, own, classes, tried_links, queries.success(before))
         after = queries.ask(Perturbation.of_injection(problem.graph, tried, tried_links))
         # A victim that a link did not move may sit behind a filter, or have been given up too early.
-        unmoved = aim.margins(after) > aim.margins(before) - 0.1 * queries.softness
-        doubt = doubt * torch.where(unmoved & torch.isin(aim.nodes, own[0]), 2, 1)
-        if is_first or queries.fallen(after).sum() > queries.fallen(logits).sum():
+        unmoved = objective.margins(after) > objective.margins(before) - 0.1 * queries.softness
+        doubt = doubt * torch.where(unmoved & torch.isin(objective.nodes, own[0]), 2, 1)
+        if is_first or queries.success(after).sum() > queries.success(logits).sum():
             rows, links, logits = tried, tried_links, after
             credit[places] = gains
         else:
             credit[places] *= 1.5
         yield
-    queries.ask(copies(problem, aim, task.budget, x, queries.slopes))
+    queries.ask(copies(problem, objective, task.budget, x, queries.slopes))
 
 
-def _best_disguises(
+def _best_blends(
     queries: _Queries, rows: Tensor, places: Tensor, own: Tensor, classes: Tensor, links: Tensor, before: Tensor
 ) -> tuple[Tensor, Tensor]:
     """The new nodes at `places` try blends of their class and their victims' features. Returns all rows, and gains."""
@@ -185,16 +178,16 @@ def _best_disguises(
     new = torch.arange(len(x), len(x) + len(rows), device=x.device)
     around = neighbour_means(x, own, new, x.new_ones(len(x)))[places]
     labels = x.new_zeros(len(x), queries.slopes.shape[1]).index_put_(
-        (queries.aim.nodes, queries.aim.labels), x.new_ones(())
+        (queries.objective.nodes, queries.objective.labels), x.new_ones(())
     )
     pull = one_hot(classes, labels.shape[1]) - neighbour_means(labels, own, new, x.new_ones(len(x)))[places] / 2
     direction = pull @ queries.slopes.T
     extreme = torch.where(direction > 0, space.high, space.low)
     best, gains = rows, x.new_full((len(places),), -torch.inf)
-    for share in _DISGUISES:
+    for share in _BLENDS:
         scores = torch.lerp(normalize(direction, p=torch.inf), normalize(around, p=torch.inf), share)
-        tried = rows.index_copy(0, places, invented(space, torch.lerp(extreme, around, share), scores))
-        change = queries.fallen(queries.ask(Perturbation.of_injection(queries.problem.graph, tried, links))) - before
+        tried = rows.index_copy(0, places, injected_rows(space, torch.lerp(extreme, around, share), scores))
+        change = queries.success(queries.ask(Perturbation.of_injection(queries.problem.graph, tried, links))) - before
         gain = x.new_zeros(len(rows)).index_add_(0, own[1] - len(x), change[own[0]])[places]
         best = best.index_copy(0, places, torch.where((gain > gains)[:, None], tried[places], best[places]))
         gains = torch.maximum(gains, gain)

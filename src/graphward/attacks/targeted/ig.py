@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from graphward.attacks.targeted.base import SurrogateAttack, Target
 from graphward.attacks.targeted.local_surrogate import LocalSurrogate
+from graphward.attacks.targeted.surrogate_attack import SurrogateAttack, Target
 from graphward.support.errors import check_count
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from graphward.attacks.degree_test import DegreeTest
-from graphward.attacks.targeted.base import SurrogateAttack, Target, greedy_flips
 from graphward.attacks.targeted.local_surrogate import LocalSurrogate
+from graphward.attacks.targeted.surrogate_attack import SurrogateAttack, Target, greedy_flips
 from graphward.support.errors import check_count, check_flag
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphward.attacks.targeted.base import SurrogateAttack, Target, greedy_flips
 from graphward.attacks.targeted.local_surrogate import LocalSurrogate
+from graphward.attacks.targeted.surrogate_attack import SurrogateAttack, Target, greedy_flips
 from graphward.support.errors import check_flag
 
 _CANDIDATES_PER_NEIGHBOUR = 3
@@ -54,7 +54,7 @@ class SGA(SurrogateAttack):
         candidates = {}
         for node in [target.node] if self.direct else surrogate.neighbours(target.node).tolist():
             neighbours = surrogate.neighbours(node)
-            strangers = rivals[(surrogate.adjacent(node)[rivals] == 0) & (rivals != node)]
-            best = strangers[np.argsort(-gains(node, strangers))[:kept]]
+            non_edges = rivals[(surrogate.adjacent(node)[rivals] == 0) & (rivals != node)]
+            best = non_edges[np.argsort(-gains(node, non_edges))[:kept]]
             candidates[node] = np.concatenate([neighbours[target.open[neighbours]], best])
         return greedy_flips(surrogate, target.budget, candidates, gains)

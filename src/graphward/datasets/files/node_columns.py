@@ -5,14 +5,13 @@ import re
 
 import numpy as np
 
-from graphward.datasets.canonical import MASKS
 from graphward.datasets.files.cells import Cells
 from graphward.datasets.files.content import FileContent
 from graphward.datasets.files.encoders import Features, feature_spans, read_features
 from graphward.datasets.files.labels import text_labels, text_split
 from graphward.datasets.files.options import FileOptions
 from graphward.datasets.files.table import TextTable, plain_name
-from graphward.graph.labels import UNKNOWN
+from graphward.graph.labels import MASKS, UNKNOWN
 from graphward.support.errors import GraphwardError
 
 log = logging.getLogger("graphward")

@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from graphward.datasets.canonical import MASKS, RawGraph, one_split
+from graphward.datasets.canonical import RawGraph, one_split
 from graphward.datasets.files.content import FileContent, from_arrays
 from graphward.datasets.files.options import LABEL_SETTINGS, FileOptions
 from graphward.graph.edges import edge_attributes
+from graphward.graph.labels import MASKS
 from graphward.support.errors import GraphwardError
 from graphward.support.files import reading
 from graphward.support.torch_files import load_safely

@@ -10,7 +10,7 @@ from graphward.report.labels import stated
 from graphward.report.leaderboard.protocol import COLUMNS, VERSION, columns_of
 from graphward.report.runs import Run
 from graphward.runs.cell import run_folder
-from graphward.support.files import atomic_write, reading
+from graphward.support.files import atomic_write, reading, require_known_format
 
 FORMAT = 1
 SHIPPED = Path(__file__).with_name("entries")
@@ -84,8 +84,7 @@ def read_entries(folder: Path = SHIPPED) -> list[Entry]:
     for path in sorted(folder.glob("*.json")):
         with reading(path, "a leaderboard entry"):
             stored = json.loads(path.read_bytes())
-            if stored["format"] > FORMAT:
-                raise ValueError("it was written by a later Graphward")
+            require_known_format(stored["format"], FORMAT, path)
             entries.append(Entry(stored["name"], stored["protocol"], stored["graphs"]))
     return entries
 

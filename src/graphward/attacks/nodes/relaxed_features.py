@@ -18,7 +18,7 @@ from graphward.training.calling import forward
 from graphward.training.inference import frozen_copy
 
 
-class _Split:
+class _SplitModel:
     """A model as a map of each node's features, and the rest. Only changed rows then need that map again.
 
     Where the first layer begins with a product, that is the map, and it is most of the model's work.
@@ -35,43 +35,43 @@ class _Split:
         return rows if self.weight is None else rows @ self.weight
 
 
-class Knowledge:
-    """What all searches against one classifier on one graph share."""
+class AttackedModel:
+    """The classifier under attack, with the products on the clean graph that all searches against it share."""
 
     def __init__(self, classifier: Classifier, graph: Data) -> None:
         assert classifier.purifier is not None
         self.classifier, self.graph, self.purifier = classifier, graph, classifier.purifier
         self.x = dense_features(graph)
-        self.models = [_Split(model.to(self.x.device)) for model in classifier.models]
+        self.models = [_SplitModel(model.to(self.x.device)) for model in classifier.models]
         self.mapped = [self.x if model.weight is None else compact(self.x) @ model.weight for model in self.models]
         self.purifies = not isinstance(self.purifier, NoDefense)
 
 
-class View:
+class RelaxedFeatures:
     """The mean logits of all repeats, with the features of `nodes` open to change. Nodes beyond the graph are new.
 
-    The gradient holds the purified graph fixed, and `meet` runs the real purifier again. A patch is left out.
+    The gradient holds the purified graph fixed, and `query` runs the real purifier again. A patch is left out.
     """
 
-    def __init__(self, knowledge: Knowledge, nodes: Tensor) -> None:
-        self.knowledge, self.nodes = knowledge, nodes
-        self.added = int((nodes >= len(knowledge.x)).sum())
-        self.mapped = [nn.functional.pad(each, (0, 0, 0, self.added)) for each in knowledge.mapped]
-        self.rows = nn.functional.pad(knowledge.x[nodes[nodes < len(knowledge.x)]], (0, 0, 0, self.added))
+    def __init__(self, attacked: AttackedModel, nodes: Tensor) -> None:
+        self.attacked, self.nodes = attacked, nodes
+        self.added = int((nodes >= len(attacked.x)).sum())
+        self.mapped = [nn.functional.pad(each, (0, 0, 0, self.added)) for each in attacked.mapped]
+        self.rows = nn.functional.pad(attacked.x[nodes[nodes < len(attacked.x)]], (0, 0, 0, self.added))
         self.links = nodes.new_empty(2, 0)
         self.takes_links = True  # false behind a purifier that sets weights, which says itself what a link weighs
         self._purify()
 
     def set(self, places: Tensor | slice, rows: Tensor) -> None:
         self.rows[places] = rows
-        for model, mapped in zip(self.knowledge.models, self.mapped, strict=True):
+        for model, mapped in zip(self.attacked.models, self.mapped, strict=True):
             mapped[self.nodes[places]] = model.mapped(rows)
 
     def link(self, links: Tensor) -> None:
         """Make these the new nodes' edges. The gradient sees all of them, whichever the purifier would cut."""
-        self.links, self._linked = links, self.wired(links)
+        self.links, self._linked = links, self.with_links(links)
 
-    def wired(self, links: Tensor) -> Data:
+    def with_links(self, links: Tensor) -> Data:
         """The purified graph with these edges of the new nodes."""
         if not (self.takes_links and links.numel()):
             return self._others
@@ -81,24 +81,24 @@ class View:
 
     def perturbation(self) -> Perturbation:
         if self.added:
-            return Perturbation.of_injection(self.knowledge.graph, self.rows, self.links)
-        return Perturbation.of_features(self.knowledge.graph, self.nodes, self.rows)
+            return Perturbation.of_injection(self.attacked.graph, self.rows, self.links)
+        return Perturbation.of_features(self.attacked.graph, self.nodes, self.rows)
 
-    def meet(self) -> tuple[Tensor, Tensor]:
+    def query(self) -> tuple[Tensor, Tensor]:
         """The real classifier's logits on the graph as it is now, and a mask of the links that its purifier keeps."""
-        seen, kept = self._purify() if self.knowledge.purifies else (None, torch.ones_like(self.links[0]).bool())
+        seen, kept = self._purify() if self.attacked.purifies else (None, torch.ones_like(self.links[0]).bool())
         with torch.no_grad():
             return self.logits(slice(0), self.rows[:0], seen), kept
 
     def _purify(self) -> tuple[Data, Tensor]:
-        knowledge = self.knowledge
-        given = self.perturbation().apply(knowledge.graph) if self.added or knowledge.purifies else knowledge.graph
-        given = knowledge.classifier.inputs(given)
+        attacked = self.attacked
+        given = self.perturbation().apply(attacked.graph) if self.added or attacked.purifies else attacked.graph
+        given = attacked.classifier.inputs(given)
         with torch.no_grad():
-            seen = knowledge.purifier(given) if knowledge.purifies else given
+            seen = attacked.purifier(given) if attacked.purifies else given
         if seen.x is not given.x and not torch.equal(seen.x.to_dense(), given.x.to_dense()):
             raise NoGradientError("The defense changes the features, and has no gradient in them.")
-        self.takes_links = not knowledge.classifier.sets_weights(given, seen)
+        self.takes_links = not attacked.classifier.sets_weights(given, seen)
         self._others, kept, nodes = seen, self.links[0] >= 0, seen.num_nodes
         if self.takes_links and self.links.numel():
             self._others = keep_edges(seen, locate(undirected_pairs(self.links, nodes), seen.edge_index, nodes) < 0)
@@ -109,7 +109,7 @@ class View:
     def logits(self, places: Tensor | slice, rows: Tensor, graph: Data | None = None) -> Tensor:
         """If the nodes at these places had these rows."""
         graph, each = copy.copy(self._linked if graph is None else graph), []
-        for model, mapped in zip(self.knowledge.models, self.mapped, strict=True):
+        for model, mapped in zip(self.attacked.models, self.mapped, strict=True):
             graph.x = mapped.index_copy(0, self.nodes[places], model.mapped(rows))
             try:
                 with seeded(0):

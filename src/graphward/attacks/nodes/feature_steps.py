@@ -7,7 +7,7 @@ from graphward.attacks.nodes.base import Task
 from graphward.threats.feature_space import FeatureSpace
 
 
-def edited(task: Task, clean: Tensor, direction: Tensor) -> Tensor:
+def edited_rows(task: Task, clean: Tensor, direction: Tensor) -> Tensor:
     """The rows within the budget of `clean` that go furthest in `direction`."""
     rows = (
         clean.add(direction.sign(), alpha=task.budget.radius).clamp_(*box(task, clean)) if task.budget.radius else clean
@@ -51,7 +51,7 @@ def with_bits(task: Task, rows: Tensor, direction: Tensor) -> Tensor:
     return rows
 
 
-def invented(space: FeatureSpace, real: Tensor, scores: Tensor) -> Tensor:
+def injected_rows(space: FeatureSpace, real: Tensor, scores: Tensor) -> Tensor:
     """Rows for new nodes: the real features nearest to `real`, and the binary ones with the highest `scores`."""
     rows = torch.where(space.real, torch.where(space.whole, real.round(), real).clamp(space.low, space.high), space.low)
     if space.flags.any():

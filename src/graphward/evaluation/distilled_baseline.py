@@ -31,5 +31,5 @@ def distilled_logits(referee: Referee, outcomes: list[Outcome]) -> Tensor | None
     classifier = Classifier(Distilled, metric=threat.goal.metric, recipe=_RECIPE, seed=referee.classifier.seeds[0])
     nodes = torch.cat([each.nodes for each in outcomes]).tolist()
     threat = replace(threat, inductive=referee.is_inductive)
-    stand_in = replace(referee, classifier=classifier, threat=threat, clock=Stopwatch())
-    return stand_in.outcome(Trial(first.with_flips(flips), 0, nodes)).logits
+    baseline = replace(referee, classifier=classifier, threat=threat, clock=Stopwatch())
+    return baseline.outcome(Trial(first.with_flips(flips), 0, nodes)).logits
