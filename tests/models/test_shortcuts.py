@@ -7,6 +7,7 @@ from torch.nn.functional import elu, leaky_relu
 from torch.testing import assert_close
 
 from graphward import models
+from graphward.graph import neighbourhoods
 from graphward.graph.sparse import SparseMatrix
 from graphward.models import gat, grand
 from graphward.models.layers import Dropout
@@ -69,7 +70,7 @@ def assert_same_fit(first, second):
     assert_close(first.model.state_dict(), second.model.state_dict(), atol=1e-3, rtol=0)
 
 
-@pytest.mark.parametrize("kind", [models.GCN, models.GAT])
+@pytest.mark.parametrize("kind", [models.GCN, models.GAT, models.SoftMedian, models.SoftMedoid])
 def test_training_on_the_labelled_rows_alone_changes_nothing(monkeypatch, data, kind):
     data.edge_weight, calls, head_at = torch.rand(data.num_edges), [], kind.head_at
     monkeypatch.setattr(kind, "head_at", lambda *given: calls.append(1) or head_at(*given))
@@ -83,3 +84,17 @@ def test_grand_gives_the_same_however_its_views_are_grouped(monkeypatch, data):
     together = fit(models.GRAND, data, Recipe(epochs=3))
     monkeypatch.setattr(grand, "_MOST_VALUES", 3 * 70 * 32)
     assert_same_fit(together, fit(models.GRAND, data, Recipe(epochs=3)))
+
+
+@pytest.mark.parametrize("nodes", [500, 2**15, 2**15 + 1])  # keys have 32 bits up to the second
+def test_the_weighted_median_in_many_blocks(nodes):
+    torch.manual_seed(0)
+    row = torch.arange(300).repeat_interleave(torch.randint(1, 300, (300,)))
+    col, weights = torch.randint(nodes - 500, nodes, row.shape), 2.0 ** torch.randint(-3, 1, row.shape)
+    h = torch.randn(nodes, 40)
+    h[-100:] += 10  # the highest ranks
+    medians = neighbourhoods.weighted_median(SparseMatrix.from_entries(row, col, weights, (300, nodes)), h)
+    for index, median in enumerate(medians):
+        values, order = h[col[row == index]].sort(0)
+        below = weights[row == index][order].cumsum(0)
+        assert torch.equal(median, values.gather(0, (below < below[-1] / 2).sum(0, keepdim=True))[0])

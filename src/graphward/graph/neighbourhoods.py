@@ -12,7 +12,11 @@ from graphward.graph.sparse import Pattern, SparseMatrix
 
 # A block holds about this many entries, so that the work on it stays in the processor's cache.
 _BLOCK_ENTRIES = 2**12
+# So do this many keys of a median. Few channels and many entries make the best use of the ranks that are read.
+_MOST_KEYS = 2**17
 _LOW_BITS = 2**32 - 1
+# A median counts a row's heaviest weight as this many units, which fit in 16 bits and divide by 1 to 10.
+_UNITS = 65_520
 
 
 class RowBlock(NamedTuple):
@@ -64,48 +68,64 @@ def neighbour_maxima(pattern: Pattern, h: Tensor) -> Tensor:
 
 
 @reused
-def row_blocks(pattern: Pattern) -> list[RowBlock]:
+def row_blocks(pattern: Pattern, most_entries: int = _BLOCK_ENTRIES) -> list[RowBlock]:
     """Every row that has entries. Padding all to the longest would cost a hub's degree for each node."""
     pointers = pattern.compressed[0].long()
     lengths = pointers.diff()
-    size_class = lengths.double().log2().ceil()
+    # On a CPU the padding of a large graph costs more than further blocks do.
+    classes_per_doubling = 4 if lengths.is_cpu and len(pattern.col) > 8 * _BLOCK_ENTRIES else 1
+    size_class = (lengths.double().log2() * classes_per_doubling).ceil()
     blocks = []
     for size in size_class[lengths > 0].unique():
         members = (size_class == size).nonzero().flatten()
         slots = torch.arange(int(lengths[members].max()), device=members.device)
-        for rows in members.split(max(1, _BLOCK_ENTRIES // len(slots))):
+        for rows in members.split(max(1, most_entries // len(slots))):
             real = slots < lengths[rows, None]
             blocks.append(RowBlock(rows, pointers[rows, None] + slots * real, real))
     return blocks
 
 
 @reused
-def _integer_weights(pattern: Pattern, weights: Tensor) -> list[tuple[Tensor, Tensor, Tensor, Tensor]]:
-    """Rows, columns, weights and half of each row's total. Sums of integers are exact, so ties fall one way."""
-    prepared = []
-    for rows, entries, real in row_blocks(pattern):
+def _integer_weights(
+    pattern: Pattern, weights: Tensor
+) -> tuple[torch.dtype, Tensor, list[tuple[Tensor, Tensor, Tensor]]]:
+    """The type of the keys, each row's place among the blocks, and the blocks' columns, weights and half totals.
+
+    Sums of integers are exact, so ties fall one way.
+    """
+    blocks, prepared = row_blocks(pattern, _MOST_KEYS // 4), []
+    fits = max(pattern.shape[1], *(block.real.shape[1] for block in blocks)) <= 2**15
+    dtype = torch.int32 if fits else torch.int64
+    for _, entries, real in blocks:
         shares = weights[entries].double() * real
-        units = (shares * 2**30 / shares.sum(1, keepdim=True).clamp(min=1e-300)).long()
-        prepared.append((rows, pattern.col[entries].flatten(), units, (units.sum(1, keepdim=True) + 1) // 2))
-    return prepared
+        units = (shares * _UNITS / shares.amax(1, keepdim=True).clamp(min=1e-300)).round().to(dtype)
+        prepared.append((pattern.col[entries].flatten(), units, (units.sum(1, keepdim=True, dtype=dtype) + 1) // 2))
+    return dtype, torch.cat([block.rows for block in blocks]).argsort(), prepared
 
 
 def weighted_median(matrix: SparseMatrix, h: Tensor) -> Tensor:
     """For each row and channel, the least neighbour's value at which the weight so far reaches half of the row's.
 
-    The values chosen carry a gradient; the weights do not. Rows must not be empty.
+    The values chosen carry a gradient; the weights do not, and count to five digits. Rows must not be empty.
     """
-    nodes, channels = h.shape
-    order = _ascending_nodes(h.detach().float().T.contiguous())
-    # With the rank in the high bits and the weight in the low ones, a plain sort of integers orders both.
-    ranks = torch.empty_like(order).scatter_(1, order, (torch.arange(nodes, device=h.device) << 32).expand_as(order))
-    chosen = torch.zeros_like(order)
+    (nodes, channels), by_channel = h.shape, h.T.contiguous()
     weights = matrix.values.detach() if matrix.values.requires_grad else matrix.values
-    for rows, columns, units, half in _integer_weights(matrix.pattern, weights):
-        keys = sorted_in_place(ranks.gather(1, columns.expand(channels, -1)).view(channels, *units.shape).add_(units))
-        place = torch.searchsorted((keys & _LOW_BITS).cumsum_(2), half.expand(channels, -1, -1).contiguous())
-        chosen.index_copy_(1, rows, keys.gather(2, place).squeeze(2))
-    return h.gather(0, order.gather(1, chosen >> 32).T)
+    dtype, places, blocks = _integer_weights(matrix.pattern, weights)
+    order = _ascending_nodes(by_channel.detach().float())
+    # With the rank in the high bits and the weight in the low ones, a plain sort of integers orders both.
+    ascending = torch.arange(nodes, dtype=dtype, device=h.device) << 16
+    ranks, chosen = torch.empty_like(order, dtype=dtype).scatter_(1, order, ascending.expand_as(order)), []
+    for columns, units, half in blocks:
+        parts = ranks.split(max(1, _MOST_KEYS // len(columns))) if h.is_cpu else [ranks]
+        halves = half.expand(len(parts[0]), -1, -1).contiguous()
+        chosen.append(torch.cat([_middle_keys(part, columns, units, halves[: len(part)]) for part in parts]))
+    medians = by_channel.gather(1, order.gather(1, (torch.cat(chosen, dim=1).squeeze(2) >> 16).long()))
+    return medians.T.contiguous().index_select(0, places)
+
+
+def _middle_keys(ranks: Tensor, columns: Tensor, units: Tensor, halves: Tensor) -> Tensor:
+    keys = sorted_in_place(ranks.gather(1, columns.expand(len(ranks), -1)).view(-1, *units.shape).add_(units))
+    return keys.gather(2, torch.searchsorted((keys & 0xFFFF).cumsum_(2), halves))
 
 
 def _ascending_nodes(values: Tensor) -> Tensor:
@@ -121,25 +141,30 @@ def entry_distances(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
 
 
 class _Distances(torch.autograd.Function):
-    """In double precision, since the expansion of a square cancels. The gradient at distance 0 is 0."""
+    """The squares are in double precision, since their expansion cancels. The gradient at distance 0 is 0."""
 
     @staticmethod
     def forward(ctx: Any, pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
-        ctx.pattern, dtype, left, right = pattern, left.dtype, left.double(), right.double()
-        sizes = left.square().sum(1).index_select(0, pattern.row) + right.square().sum(1).index_select(0, pattern.col)
-        squares = sizes - 2 * pattern.sampled_product(left, right)
-        distances = torch.where(squares > 1e-13 * sizes, squares, 0).sqrt()
+        ends = left.double(), right.double()
+        of_rows, of_columns = (torch.linalg.vector_norm(each, dim=1).square_() for each in ends)
+        sizes = of_rows.index_select(0, pattern.row).add_(of_columns.index_select(0, pattern.col))
+        # Less a margin for rounding, so that equal points are at distance 0.
+        squares = sizes.mul_(1 - 1e-13).sub_(pattern.sampled_product(*ends), alpha=2)
+        distances = squares.to(left.dtype).clamp_(min=0).sqrt_()
+        ctx.pattern = pattern
         ctx.save_for_backward(left, right, distances)
-        return distances.to(dtype)
+        return distances
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor]:
         left, right, distances = ctx.saved_tensors
-        pull = SparseMatrix(ctx.pattern, torch.where(distances > 0, grad / distances, 0))
-        to_left = pull.row_sums()[:, None] * left - pull.times(right)
-        to_right = pull.T.row_sums()[:, None] * right - pull.T.times(left)
-        return None, to_left.to(grad.dtype), to_right.to(grad.dtype)
+        pull = SparseMatrix(ctx.pattern, (grad / distances).nan_to_num_(0, 0, 0))
+        to_left, to_right = (
+            (row_totals(matrix.pattern, matrix.values)[:, None] * own).sub_(matrix.times(other))
+            for matrix, own, other in ((pull, left, right), (pull.T, right, left))
+        )
+        return None, to_left, to_right
 
 
 def distance_sums(matrix: SparseMatrix, h: Tensor) -> Tensor:
@@ -192,11 +217,11 @@ def _row_products(distances: Tensor, vectors: Tensor, real: Tensor) -> Tensor:
 def softened(matrix: SparseMatrix, costs: Tensor) -> SparseMatrix:
     """Each weight times exp(-cost), with every row scaled back to the total that it had."""
     pattern, weights = matrix.pattern, matrix.values
-    present = torch.where(weights > 0, costs, torch.inf).detach()
+    present, totals = torch.where(weights > 0, costs.detach(), torch.inf), row_totals(pattern, weights)
     least = torch.segment_reduce(present, "min", offsets=pattern.compressed[0], unsafe=True)
     # An entry of weight 0 may cost less than all others; the cap keeps its gradient finite.
-    tilted = matrix.with_values(weights * (least.index_select(0, pattern.row) - costs).clamp(max=20).exp())
-    return tilted.scaled(matrix.row_sums() / tilted.row_sums().clamp(min=1e-18))
+    tilted = weights * (least.index_select(0, pattern.row) - costs).clamp(max=20).exp()
+    return matrix.with_values(tilted).scaled(totals / row_totals(pattern, tilted).clamp(min=1e-18))
 
 
 def heaviest(matrix: SparseMatrix, count: int) -> SparseMatrix:

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from graphward.graph.adjacency import gcn_adjacency, inverse_power
 from graphward.graph.features import Matrix
-from graphward.graph.neighbourhoods import distance_sums, heaviest, softened
+from graphward.graph.neighbourhoods import distance_sums, heaviest, rows_of, softened
 from graphward.graph.reuse import reused
 from graphward.graph.sparse import SparseMatrix
 from graphward.models.layers import AffineLayer, layer_widths
@@ -23,19 +23,38 @@ def _candidates(
 
 
 class SoftMedoidLayer(AffineLayer):
+    takes_nodes = True  # see LayerStack
+
     def __init__(self, in_channels: int, out_channels: int, temperature: float, neighbours: int) -> None:
         super().__init__(in_channels, out_channels)
         self.temperature = check_number("model.temperature", temperature, ends="()")
         self.neighbours = check_count("model.neighbours", neighbours, 1)
 
-    def forward(self, h: Matrix, edge_index: Tensor, edge_weight: Tensor | None) -> Tensor:
+    def forward(self, h: Matrix, edge_index: Tensor, edge_weight: Tensor | None, nodes: Tensor | None = None) -> Tensor:
         matrix, restore = _candidates(edge_index, edge_weight, h.shape[0], self.neighbours)
-        messages = self.linear(h)
+        matrix, restore, messages = rows_of(matrix, nodes), restore if nodes is None else restore[nodes], self.linear(h)
         return restore * (softened(matrix, distance_sums(matrix, messages) / self.temperature) @ messages) + self.bias
 
 
 class SoftMedoid(LayerStack):
-    """The paper runs it on a GDC graph. Only a node's `neighbours` heaviest neighbours compete."""
+    """A GCN that heeds most the neighbours that lie nearest to all the others.
+
+    Geisler et al., "Reliable Graph Neural Networks via Robust Aggregation", NeurIPS 2020. The paper runs it behind
+    `GDC`.
+
+    Args:
+        hidden: The width of each hidden layer.
+        layers: The number of layers.
+        dropout: The share of hidden values that training drops.
+        temperature: A low one heeds only the most central neighbour, and a high one gives a GCN.
+        neighbours: Only this many of a node's neighbours compete, the ones with the heaviest edges.
+
+    Example:
+        >>> from graphward.models import SoftMedoid
+        >>> model = SoftMedoid(in_channels=data.num_features, out_channels=3, neighbours=8)
+        >>> model(data.x, data.edge_index).shape
+        torch.Size([200, 3])
+    """
 
     def __init__(
         self,
