@@ -1,5 +1,6 @@
 """The API reference: its examples run, and it leaves out no public name or argument."""
 
+import ast
 import doctest
 import inspect
 import re
@@ -61,6 +62,14 @@ def test_example_runs(name, given_names, real_data, request, tmp_path, monkeypat
 
 def test_every_public_name_is_on_a_page():
     assert [name for name, each in PUBLIC.items() if each not in LISTED.values()] == []
+
+
+@pytest.mark.parametrize("package", PACKAGES, ids=lambda package: package.__name__)
+def test_a_type_checker_finds_an_import_for_every_public_name(package):
+    imports = (node for node in ast.walk(ast.parse(inspect.getsource(package))) if isinstance(node, ast.ImportFrom))
+    imported = {alias.name for node in imports for alias in node.names}
+    assert {*package.__all__, *vars(package).get("_PACKAGES", ())} <= imported
+    assert Path(graphward.__file__).with_name("py.typed").exists()
 
 
 def test_load_declares_the_options_of_every_source():

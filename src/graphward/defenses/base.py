@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from torch import Tensor, nn
 from torch_geometric.data import Data
@@ -96,6 +96,10 @@ class Purifier(BaseTransform):
 
     def forward(self, data: Data) -> Data:
         return self.purify(data).data
+
+    if TYPE_CHECKING:  # PyG declares that a transform returns Any
+
+        def __call__(self, data: Data) -> Data: ...
 
 
 class Defense(Purifier):

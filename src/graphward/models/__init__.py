@@ -1,7 +1,7 @@
 """Graph neural networks. Each is a torch module whose `forward(x, edge_index, edge_weight=None)` gives logits.
 
-Give a model's class to `Classifier`, which fills in the two arguments that all models share. To set any other argument,
-give `functools.partial(GCN, hidden=64)` in place of the class.
+Give a model's class to `Classifier`, which fills in `in_channels` and `out_channels`. To set any other argument, give
+`functools.partial(GCN, hidden=64)` in place of the class.
 
 Args:
     in_channels: The number of features of a node.
