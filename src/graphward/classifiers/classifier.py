@@ -123,7 +123,7 @@ class Classifier:
         return cls(None, defense, tolerance=tolerance, metric=metric).with_model(model)
 
     def with_model(self, model: nn.Module | Callable[[Data], Any]) -> Self:
-        """The same defense, not yet fitted, before a model that is trained already."""
+        """A copy with this trained model behind the same defense, which is not yet fitted."""
         if isinstance(model, type) or not callable(model):
             raise GraphwardError("Classifier.trained takes a trained torch module, or a function of a Data.")
         frozen = copy.copy(self)
@@ -310,7 +310,7 @@ class Classifier:
 class GraphFunction(nn.Module):
     """A function of a `Data`, as a model."""
 
-    reads_edge_weights = True  # or not: that is the function's own affair
+    reads_edge_weights = True  # this is not checked for a function
     takes_any_graph = True  # as it is, with features of any type or none
     has_state_dict = False
 

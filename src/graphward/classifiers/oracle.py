@@ -76,7 +76,7 @@ class Oracle:
 
     @cached_property
     def hops(self) -> int | None:
-        """If one node's logits can be had from the nodes this near, which is far cheaper than a full pass."""
+        """The radius of the subgraph that gives one node's logits, far cheaper than a full pass. None if none does."""
         hops = getattr(self.models[0], "hops", None)
         if type(hops) is not int or not isinstance(self.purifier, NoDefense) or not is_simple(self.graph):
             return None

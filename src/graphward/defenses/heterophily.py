@@ -28,14 +28,14 @@ def is_heterophilous(data: Data, judge: Judge) -> bool:
 
 
 def _by_guessed_labels(data: Data, judge: Judge, pairs: Tensor) -> float | None:
-    """Where few edges have two labels, features stand in for one. Their errors dilute it by a known factor."""
+    """Homophily with labels guessed from the features, divided by the guesses' skill to undo their errors."""
     guesses = judge.ridge(judge.features[judge.train], judge.features).argmax(1)
     val = data.val_mask.nonzero().flatten()
     skill = homophily_above_chance(torch.stack([val, val + data.num_nodes]), torch.cat([data.y, guesses]))
-    diluted = homophily_above_chance(pairs, torch.where(data.y == UNKNOWN, guesses, data.y))
-    if skill is None or diluted is None or skill < _LEAST_SKILL or pairs.shape[1] < _ENOUGH_EDGES:
+    measured = homophily_above_chance(pairs, torch.where(data.y == UNKNOWN, guesses, data.y))
+    if skill is None or measured is None or skill < _LEAST_SKILL or pairs.shape[1] < _ENOUGH_EDGES:
         return None
-    return diluted / skill
+    return measured / skill
 
 
 def gains_clearly(judge: Callable[[Data], Verdict], given: Data, purified: Data) -> bool:

@@ -31,7 +31,7 @@ def certified_accuracy(referee: Referee, outcomes: list[Outcome]) -> float | Non
 def survivors(fewest: Tensor, budget: int, adds_up: bool) -> int:
     """How many of these nodes keep their class under any `budget` flips.
 
-    If the certificates add up, each node must be paid for by itself, and the worst case buys the cheapest first.
+    If the certificates add up, no flip counts for two nodes, and the worst case takes the nodes that need fewest.
     Otherwise the same flips may count against every node.
     """
     return int(((fewest.double().sort().values.cumsum(0) if adds_up else fewest) > budget).sum())

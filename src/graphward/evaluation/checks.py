@@ -1,4 +1,4 @@
-"""Checks on an adaptive evaluation itself, each of which finds a way in which it may flatter the classifier."""
+"""Checks on an adaptive evaluation itself. Each finds a reason why it may overstate the classifier's robustness."""
 
 from collections import defaultdict
 from dataclasses import replace

@@ -102,7 +102,7 @@ def completed(threat: Threat, attack: Attacker, is_frozen: bool) -> Threat:
 
 
 def admitted(classifier: Classifier, data: Data, attack: Attacker, threat: Threat) -> Threat:
-    """The completed threat, once it is clear that nothing about this graph rules the evaluation out."""
+    """Check that the evaluation can run on this graph, and return the completed threat."""
     if not isinstance(classifier, Classifier):
         raise GraphwardError("Wrap the model first: Classifier.trained(model), or Classifier(model_class).")
     threat = completed(replace(threat, goal=threat.goal.numbered(data)), attack, classifier.is_frozen)
@@ -134,7 +134,7 @@ def admitted(classifier: Classifier, data: Data, attack: Attacker, threat: Threa
 
 
 def _victim(member: Member, referee: Referee, latest: list[Outcome]) -> Classifier | None:
-    """A poisoner adapts to the defense as it was fitted under the attack before, since that is what it will meet."""
+    """An adaptive poisoning attack gets the classifier as fitted under the last attack, which is most like its own."""
     if not member.adaptive:
         return None
     oracle = latest[0].oracle if latest and member.attack.threat == "poisoning" else None

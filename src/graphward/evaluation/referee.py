@@ -30,14 +30,14 @@ class Outcome:
     oracle: Oracle | None  # on the attacked graph; kept for a global attack alone
 
     def damage(self, goal: Goal) -> tuple[float, float]:
-        """The score lost on the goal's nodes and, to break ties, how far their margins sank."""
+        """The score lost on the goal's nodes and, to break ties, their negated mean margin."""
         wanted = goal.concerns(self.labels)
         logits, labels = self.logits[:, wanted], self.labels[wanted]
         contested, sides = goal.contest(logits, labels)
-        sunk = -float(margins(contested.softmax(2), sides).mean())
+        lost_margin = -float(margins(contested.softmax(2), sides).mean())
         if goal.counts_classes:
-            return 1 - fmean(scores(goal.metric, logits, labels)), sunk
-        return float(goal.reached(logits, labels).double().mean()), sunk
+            return 1 - fmean(scores(goal.metric, logits, labels)), lost_margin
+        return float(goal.reached(logits, labels).double().mean()), lost_margin
 
 
 @dataclass(frozen=True)

@@ -149,8 +149,7 @@ class Evaluation:
     def distilled_logits(self) -> torch.Tensor | None:
         """Of `Distilled` on the same nodes. It is trained on first use, which needs features and training labels.
 
-        None under a feature attack, to which it is as open as any model, and where each target has its own new nodes
-        in training.
+        None under a feature attack, which harms it like any model, and under poisoning by each target's own new nodes.
         """
         several_graphs = self.kind == "injection" and self.threat.stage == "poisoning" and len(self.outcomes) > 1
         if self.kind == "features" or several_graphs or not self.has_true_labels:

@@ -12,6 +12,7 @@ from graphward.support.errors import GraphwardError, check_type
 
 UNKNOWN = -1
 MASKS = ("train_mask", "val_mask", "test_mask")
+NODE_SETS = ("test", "train", "unlabelled", "all")
 
 
 def has_split(data: Data) -> bool:
@@ -52,6 +53,14 @@ def held_out(data: Data) -> Tensor:
         return data.test_mask
     everyone = torch.ones(data.num_nodes, dtype=torch.bool, device=data.edge_index.device)
     return ~(data.train_mask | data.val_mask) if has_split(data) else everyone
+
+
+def node_set(data: Data, name: str, key: str) -> Tensor:
+    """The mask of one of `NODE_SETS`, which the setting `key` names."""
+    if name in ("train", "unlabelled"):
+        require_split(data, f"{key}={name}")
+        return data.train_mask if name == "train" else ~data.train_mask
+    return held_out(data) if name == "test" else torch.ones_like(held_out(data))
 
 
 def with_labelled_test_nodes(data: Data) -> Data:

@@ -134,7 +134,7 @@ def _edge_free_terms(model: Ballot, x: Tensor, known: Tensor) -> tuple[Tensor, T
 
 
 def _recognised(model: Ballot, x: Tensor, points: Tensor) -> bool:
-    """Features may drift, and a known node that has left has none. They may not become other known nodes'."""
+    """Whether the known nodes are still in their order. Their features may drift, or be zero once they have left."""
     count = len(model.known)
     present = model.known & x.to_dense()[:count].any(1)
     now, then = points[:count, :_MARK_WIDTH][present].detach(), model.marks[present]

@@ -33,7 +33,7 @@ class DeepRobustModel(nn.Module, ABC):
     """
 
     hops = None
-    reads_edge_weights = True  # it cannot be tried before it is trained, so one that does not says so itself
+    reads_edge_weights = True  # cannot be tested before training; a model that ignores them raises
     has_state_dict = False
     name: ClassVar[str]
     matrices: ClassVar[int] = 0  # of n x n entries, held at once

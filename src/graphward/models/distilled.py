@@ -39,7 +39,7 @@ class Distilled(nn.Module):
     """
 
     hops = None
-    reads_edge_weights = True  # as well as it reads edges
+    reads_edge_weights = True  # it reads no edge, so it is right on a weighted graph too
     remembers_edges = True  # through the teacher, those of the nodes that it was trained with
     training_settings = ("teacher", "purifier")  # a saved classifier does without them
 

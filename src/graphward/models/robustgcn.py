@@ -1,4 +1,4 @@
-"""RobustGCN (Zhu et al., KDD 2019): each node carries a Gaussian, and is heeded less where its variance is high."""
+"""RobustGCN (Zhu et al., KDD 2019): each node carries a Gaussian, and gets less weight where its variance is high."""
 
 from collections.abc import Callable
 

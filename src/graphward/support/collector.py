@@ -1,4 +1,4 @@
-"""Python's cycle collector rescans all new objects again and again while very many are made."""
+"""Pausing Python's cycle collector, which rescans all new objects again and again while very many are made."""
 
 import gc
 from collections.abc import Iterator

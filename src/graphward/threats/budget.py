@@ -10,12 +10,11 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from graphward.graph.edges import degrees, pairs_of, share_of
-from graphward.graph.labels import held_out
+from graphward.graph.labels import NODE_SETS, held_out
 from graphward.support.errors import GraphwardError, check_choice, check_count, check_number
 from graphward.threats.perturbation import Perturbation
 
 _ROUNDING = 1e-9
-NODE_SETS = ("test", "train", "unlabelled", "all")
 
 
 @dataclass(frozen=True, kw_only=True)

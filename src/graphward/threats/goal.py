@@ -70,15 +70,15 @@ class Goal:
 
     @property
     def counts_classes(self) -> bool:
-        """Whether each class counts alike, however rare. A goal that names classes counts the nodes that fall."""
+        """Whether all classes count equally, however rare. A goal that names classes counts nodes instead."""
         return self.metric not in ("auto", "accuracy") and not self.names_classes
 
     def weights(self, labels: Tensor) -> Tensor:
-        """What the fall of a node with each label is worth. The mean is 1."""
+        """How much the metric loses if a node with each label is misclassified. The mean is 1."""
         return node_weights(self.metric if self.counts_classes else "accuracy", labels)
 
     def is_ranking(self, labels: Tensor) -> bool:
-        """Whether the order of two classes' nodes is at stake, and not the side of the boundary that each is on."""
+        """Whether the metric ranks the nodes of two classes, as AUROC does, and does not count misclassified ones."""
         return self.counts_classes and self.metric in RANKING_METRICS and len(labels.unique()) == 2
 
     def concerns(self, labels: Tensor) -> Tensor:
@@ -86,8 +86,13 @@ class Goal:
         wanted = labels != UNKNOWN if self.source_class is None else labels == int(self.source_class)
         return wanted if self.target_class is None else wanted & (labels != int(self.target_class))
 
+    def target_nodes(self, data: Data, seed: int) -> list[int]:
+        """Its `targets` as node numbers. A count is drawn from the test nodes that it concerns."""
+        assert not isinstance(self.targets, str | None)
+        return chosen_targets(self.targets, data, seed, self.concerns(data.y) if self.names_classes else None)
+
     def contest(self, logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits and labels on which the goal is plain misclassification: the best other class against the wanted."""
+        """Restate the goal as plain misclassification: with a target class, the best other class against that one."""
         if self.target_class is None:
             return logits, labels
         if int(self.target_class) >= logits.shape[-1]:

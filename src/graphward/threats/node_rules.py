@@ -8,7 +8,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from graphward.graph.edges import degrees
-from graphward.graph.labels import held_out, require_split
+from graphward.graph.labels import node_set
 from graphward.support.errors import GraphwardError
 from graphward.threats.feature_space import FeatureSpace, columns_named, dense_features
 from graphward.threats.perturbation import Perturbation
@@ -48,13 +48,8 @@ class NodeRules:
             if max(listed) >= data.num_nodes:
                 raise GraphwardError(f"attack.controlled names node {max(listed)}, which this graph lacks.")
             return data.edge_index.new_tensor(listed).unique()
-        mask = held_out(data)
-        if given in ("train", "unlabelled"):
-            require_split(data, f"attack.controlled={given}")
-            mask = data.train_mask if given == "train" else ~data.train_mask
-        elif given == "all":
-            mask = torch.ones_like(mask)
-        elif given is None and source is not None:
+        mask = node_set(data, listed or "test", "attack.controlled")
+        if given is None and source is not None:
             mask = mask & (data.y == source)
         return mask.nonzero().flatten()
 

@@ -143,7 +143,7 @@ def ridge(
 def _with_diffusion(
     teachers: Sequence[nn.Module], graph: Data, prior: Tensor, supervision: Supervision
 ) -> Callable[[Data], Tensor]:
-    """The beliefs on a graph: the teachers', mixed with the priors' personalised PageRank unless validation objects."""
+    """The teachers' probabilities on a graph, mixed with the priors' PageRank unless validation gets worse."""
 
     def mixed(graph: Data) -> Tensor:
         matrix, spread = gcn_adjacency(graph.edge_index, graph.get("edge_weight"), len(prior)), prior
@@ -157,7 +157,7 @@ def _with_diffusion(
 
 
 def _heard_as_if_new(believe: Callable[[Data], Tensor], graph: Data, data: Data, prior: Tensor) -> Tensor:
-    """The votes that each node would hear had it come late: one fold at a time is cut off from the beliefs."""
+    """The votes that each node would get as a new node, by cross-validation: each fold is cut off in turn."""
     folds, heard = torch.randperm(len(prior)).to(prior.device) % _FOLDS, prior.new_zeros(*prior.shape, 2)
     for fold in progress(range(_FOLDS), "Folds"):
         known = folds != fold

@@ -1,4 +1,4 @@
-"""For a model that brings its own training loop."""
+"""Lightning's side of a model that brings its own training loop, as DeepRobust's do."""
 
 from graphward.models.deeprobust import DeepRobustModel
 from graphward.training.module import NodeClassifier

@@ -20,7 +20,6 @@ from graphward.support.memory import require_memory
 from graphward.support.progress import progress
 from graphward.threats import Budget, Perturbation, Threat
 from graphward.threats.feature_space import FeatureSpace
-from graphward.threats.goal import chosen_targets
 from graphward.threats.node_rules import NodeRules
 
 log = logging.getLogger("graphward")
@@ -155,7 +154,6 @@ class NodeAttack(Attacker, ABC):
         return made
 
     def _targets(self, data: Data, threat: Threat) -> list[list[int] | None]:
-        if isinstance(targets := threat.goal.targets, str | None):
+        if isinstance(threat.goal.targets, str | None):
             return [None]
-        among = threat.goal.concerns(data.y) if threat.goal.names_classes else None
-        return [[node] for node in chosen_targets(targets, data, self.seed, among)]
+        return [[node] for node in threat.goal.target_nodes(data, self.seed)]

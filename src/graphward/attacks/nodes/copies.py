@@ -17,7 +17,7 @@ Option = tuple[int, int, int, float]  # the links that turn a victim into a clas
 
 
 def copies(problem: Problem, objective: NodeObjective, budget: Budget, x: Tensor, slopes: Tensor) -> Perturbation:
-    """One query for each class tells what a link to its surest node does to each victim. The cheapest are bought."""
+    """One query for each class tells what a link to its surest node does to each victim. The cheapest go first."""
     graph, count, classes = problem.graph, budget.injected or 0, slopes.shape[1]
 
     def logits(rows: Tensor, links: Tensor) -> Tensor:

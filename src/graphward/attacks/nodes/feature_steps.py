@@ -16,7 +16,7 @@ def edited_rows(task: Task, clean: Tensor, direction: Tensor) -> Tensor:
 
 
 def box(task: Task, clean: Tensor) -> tuple[Tensor, Tensor]:
-    """The least and the most that each feature can become without flipping a bit."""
+    """The lower and upper bound of each real feature under the budget. Binary features stay fixed."""
     space = task.space
     reach = (task.columns & space.real & ~space.missing(clean)) * float(task.budget.radius or 0)
     return torch.maximum(clean - reach, space.low), torch.minimum(clean + reach, space.high)

@@ -103,7 +103,7 @@ def _has_header(path: Path, options: FileOptions, is_header: HeaderTest) -> bool
         return False
     try:
         return is_header([plain_name(name) for name in column_names(path, options, is_header)])
-    except GraphwardError:  # the folder's other files are not ours to judge; it is listed as unread
+    except GraphwardError:  # a file that cannot be read may be no part of the graph; it is listed as unread
         return False
 
 

@@ -23,10 +23,10 @@ def from_tables(
     """`ends` and `id_column` are the positions of the columns that hold ids."""
     require_room(len(nodes) if nodes else 0, len(edges))
     listed = [] if nodes is None else [_node_ids(nodes, id_column)]
-    sources, targets, *listed = _alike([*(_ids(edges, position) for position in ends), *listed])
+    sources, targets, *listed = _undo_float_ids([*(_ids(edges, position) for position in ends), *listed])
     mentions = pa.chunked_array(sources.chunks + targets.chunks, pa.string())
     ids = pa.chunked_array([pc.unique(mentions)]) if nodes is None else listed[0]
-    _refuse_spoilt(ids, nodes or edges, is_listed=nodes is not None)
+    _refuse_mangled_ids(ids, nodes or edges, is_listed=nodes is not None)
     positions = np.asarray(pc.index_in(mentions, ids).fill_null(-1), dtype=np.int64).reshape(2, -1)
 
     known = positions.min(axis=0) >= 0
@@ -68,7 +68,7 @@ def _ids(table: TextTable, position: int) -> Column:
     return ids
 
 
-def _alike(columns: list[Column]) -> list[Column]:
+def _undo_float_ids(columns: list[Column]) -> list[Column]:
     """pandas writes 1 as 1.0 throughout a column that once had a gap. Beside a column of integers, that is undone."""
 
     def all_are(column: Column, pattern: str) -> bool:
@@ -83,12 +83,12 @@ def _alike(columns: list[Column]) -> list[Column]:
     ]
 
 
-def _refuse_spoilt(ids: Column, table: TextTable, is_listed: bool) -> None:
+def _refuse_mangled_ids(ids: Column, table: TextTable, is_listed: bool) -> None:
     """Such ids would join unrelated nodes in one."""
-    spoilt = matches(ids, r"\d[.,]\d+E\+\d\d" + ("" if is_listed else r"|NULL|\\N|#N/A|#REF!|<NA>"))
-    if spoilt.any():
+    mangled = matches(ids, r"\d[.,]\d+E\+\d\d" + ("" if is_listed else r"|NULL|\\N|#N/A|#REF!|<NA>"))
+    if mangled.any():
         raise GraphwardError(
-            f"{table.path}: the id {ids[int(spoilt.argmax())].as_py()!r} is a missing value, or a number that a "
+            f"{table.path}: the id {ids[int(mangled.argmax())].as_py()!r} is a missing value, or a number that a "
             "spreadsheet has rounded. Remove such rows, or export the ids as text."
         )
 

@@ -74,7 +74,7 @@ def _notes(results: Results, rows: list[Row]) -> list[str]:
     tested = {entry.accuracy.is_pooled for entry in entries if entry.victim in results.ranking(entry.row).best}
     pairs = " or ".join(name for name, kind in (("splits", True), ("a single split's seeds", False)) if kind in tested)
     majority = max((entry.run.record["metrics"].get("majority_rate", 0) for entry in entries), default=0)
-    peeking = sorted(
+    with_test_labels = sorted(
         {
             entry.row.attack
             for entry in entries
@@ -104,7 +104,7 @@ def _notes(results: Results, rows: list[Row]) -> list[str]:
         ),
         "! Other runs of this cell failed.": any(place in results.picked for place in results.failures),
         f"Where {', '.join(baselines)} has no undefended run, a defended run's baseline stands in.": baselines,
-        f"These attacks read test labels: {', '.join(peeking)}.": peeking,
+        f"These attacks read test labels: {', '.join(with_test_labels)}.": with_test_labels,
     }
     return [note for note, applies in notes.items() if applies]
 
