@@ -228,3 +228,11 @@ def test_missing_feature_values_are_refused():
     data.x[3, 3] = torch.nan
     with pytest.raises(GraphwardError, match="NaN"):
         Talos()(data)
+
+
+def test_the_narrow_sketch_of_a_large_graph_ranks_edges_as_the_exact_scores_do(monkeypatch):
+    monkeypatch.setattr("graphward.graph.global_homophily._LARGE_SKETCH", 0)
+    monkeypatch.setattr("graphward.graph.global_homophily._LARGE_BLOCK", 0)
+    data = graphward.load("synthetic", nodes=1500, features=100, split=None)
+    exact, sketch = (Talos(alpha=0.3, solver=solver).score(data) for solver in ("exact", "sketch"))
+    assert spearmanr(exact, sketch).statistic >= 0.995

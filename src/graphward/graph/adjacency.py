@@ -54,8 +54,11 @@ def mean_adjacency(edge_index: Tensor, edge_weight: Tensor | None, num_nodes: in
 def gcn_rows(edge_index: Tensor, edge_weight: Tensor | None, num_nodes: int, nodes: Tensor) -> SparseMatrix:
     """The given rows of Â, without sorting the rest of the graph."""
     source, target = edge_index
-    weight = torch.ones(len(target), device=target.device) if edge_weight is None else edge_weight
-    degree = weight.new_ones(num_nodes).index_fill(0, target[source == target], 0).index_add(0, target, weight)
+    degree = torch.bincount(target, edge_weight, num_nodes).float().add_(1)
+    degree[target[source == target].unique()] -= 1
     scale = inverse_power(degree, 0.5)
-    wanted = torch.zeros_like(degree, dtype=torch.bool).index_fill_(0, nodes, True)[target].nonzero().flatten()
-    return adjacency(edge_index[:, wanted], weight[wanted], num_nodes, True).rows(nodes).scaled(scale[nodes], scale)
+    is_wanted = torch.zeros_like(degree, dtype=torch.bool).index_fill_(0, nodes, True)
+    wanted = is_wanted.index_select(0, target).nonzero().flatten()
+    edges = edge_index.gather(1, wanted.expand(2, -1))
+    matrix = adjacency(edges, None if edge_weight is None else edge_weight[wanted], num_nodes, True)
+    return matrix.rows(nodes).scaled(scale[nodes], scale)

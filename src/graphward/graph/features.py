@@ -12,6 +12,8 @@ Matrix = Tensor | SparseMatrix
 
 # Above these shares of non-zero entries a dense product is faster than a sparse one.
 _SPARSE_DENSITY, _SPARSE_DENSITY_IF_WIDE = 0.4, 0.08
+# Above the second share the sparse form is also the larger, which matters from this many entries on.
+_LARGE = 2**25
 
 
 def node_features(data: Data) -> Tensor:
@@ -41,7 +43,7 @@ def compact(x: Tensor, wide: bool = False) -> Matrix:
 
     `wide` is for products with 64 columns or more, where dense arithmetic wins sooner.
     """
-    density = _SPARSE_DENSITY_IF_WIDE if wide else _SPARSE_DENSITY
+    density = _SPARSE_DENSITY_IF_WIDE if wide or x.numel() > _LARGE else _SPARSE_DENSITY
     if x.layout == torch.strided and (x.requires_grad or x.bool().count_nonzero() > density * x.numel()):
         return x
     return SparseMatrix.from_tensor(x)

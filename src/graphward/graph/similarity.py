@@ -1,5 +1,6 @@
 """Similarity of node features: on given pairs, in blocks of columns, or as a factorisation."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -76,6 +77,16 @@ class Jaccard:
         """J[:, nodes]."""
         shared = self.sets @ dense_rows(self.sets, nodes).T
         return _over_union(shared, self.sizes[:, None], self.sizes[nodes])
+
+    def to_nodes(self, nodes: Tensor) -> Callable[[Tensor], Tensor]:
+        """The function from `rows` to J[rows, nodes]."""
+        columns, sets = dense_rows(self.sets, nodes).T.contiguous(), self.sets
+
+        def block(rows: Tensor) -> Tensor:
+            shared = (sets.rows(rows) if isinstance(sets, SparseMatrix) else sets[rows]) @ columns
+            return _over_union(shared, self.sizes[rows, None], self.sizes[nodes])
+
+        return block
 
 
 def _over_union(shared: Tensor, size: Tensor, other_size: Tensor) -> Tensor:

@@ -114,8 +114,10 @@ class SparseMatrix:
         starts = pointers[index].long()
         counts = pointers[index + 1] - starts
         row = torch.repeat_interleave(counts)
-        entries = torch.arange(len(row), device=row.device) + (starts - counts.cumsum(0) + counts)[row]
-        return SparseMatrix(Pattern(row, self.pattern.col[entries], (len(index), self.shape[1])), self.values[entries])
+        entries = (starts - counts.cumsum(0) + counts).index_select(0, row)
+        entries += torch.arange(len(row), device=row.device)
+        pattern = Pattern(row, self.pattern.col.index_select(0, entries), (len(index), self.shape[1]))
+        return SparseMatrix(pattern, self.values.index_select(0, entries))
 
     def to_dense(self) -> Tensor:
         positions = (self.pattern.row, self.pattern.col)
