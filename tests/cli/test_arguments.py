@@ -109,3 +109,10 @@ def test_a_preset_takes_further_settings_without_the_flag(tmp_path):
     (tmp_path / "mine/experiment/own.yaml").write_text(preset)
     ended = command(tmp_path, "--config-dir=mine", "experiment=own", "attack.epochs=10", *listing)
     assert ended.status == 0 and "attack=prbcd attack.epochs=10" in ended.out, ended.err
+
+
+def test_a_flag_may_stand_between_two_settings(tmp_path):
+    (tmp_path / "a=b/model").mkdir(parents=True)
+    (tmp_path / "a=b/model/mine.yaml").write_text("defaults: [gcn]\nhidden: 5\n")
+    ended = command(tmp_path, *QUICK, "--config-dir", "a=b", "model=mine")
+    assert ended.status == 0 and [each["config"]["model"]["hidden"] for each in records(tmp_path).values()] == [5]

@@ -16,6 +16,7 @@ from graphward.support.folders import CONF
 
 _MULTIRUN = ("-m", "--multirun")
 _OTHER_MODES = {"-r", "--run", "-c", "--cfg", "-i", "--info", "-h", "--help", "--hydra-help", "-sc"}
+_TAKES_VALUE = {"-cd", "--config-dir", "-cp", "--config-path", "-sc", "--shell-completion"}
 # dataset.split_column is a position, and no name.
 _NAME = re.compile(
     r"name|out|classifier|paths\.\w+|dataset\.(?!split_)\w+_column|attack\.(source|target)_class"
@@ -26,13 +27,25 @@ _COMMA = re.compile(r"(?<!\\),")
 
 
 def arranged(arguments: list[str], config_name: str) -> list[str]:
-    """Keep text as typed, let -m stand anywhere, and let a sweep give a setting that only some of its options have."""
+    """Keep text as typed, let flags stand anywhere, and let a sweep give a setting that only some options have."""
     # The plugin's own defaults would minimise the validation score.
     arguments = ["hydra/sweeper=search" if each == "hydra/sweeper=optuna" else as_typed(each) for each in arguments]
+    arguments = _settings_together(arguments)
     rest = [argument for argument in arguments if argument not in _MULTIRUN]
     if rest == arguments and not _asks_for_sweep(arguments, config_name):
         return arguments
     return ["--multirun", *(rest if _names_other_sweeper(rest) else map(_deferred, rest))]
+
+
+def _settings_together(arguments: list[str]) -> list[str]:
+    """Hydra's parser takes only one run of settings, so they all go where the first one stands."""
+    places = [
+        place
+        for place, (before, each) in enumerate(pairwise(["", *arguments]))
+        if re.match(r"~|[^-].*=", each) and before not in _TAKES_VALUE
+    ]
+    first, others = min(places, default=0), [each for place, each in enumerate(arguments) if place not in places]
+    return [*others[:first], *(arguments[place] for place in places), *others[first:]]
 
 
 def as_typed(argument: str) -> str:

@@ -42,7 +42,7 @@ class Edges:
         return locate(self.pairs, self.data.edge_index, self.data.num_nodes)
 
     def per_column(self, values: Tensor, for_loops: float) -> Tensor:
-        return torch.cat([values, values.new_full((1,), for_loops)]).gather(0, self.position)
+        return torch.cat([values, values.new_full((1,), for_loops)]).take(self.position)
 
     def without(self, removed: Tensor) -> Data:
         """The graph less the pairs at these positions, in both directions. Loops and edge attributes stay."""
