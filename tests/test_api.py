@@ -20,6 +20,7 @@ from graphward.datasets.synthetic import generate
 PAGES = Path(__file__).parents[1] / "docs/reference/api"
 CORA = ["graphs/cora.npz", "prognn/splits/cora_prognn_splits.json"]
 DOWNLOADS = {
+    "fetch": CORA,
     "Published": [*CORA, "prognn/meta/cora_meta_adj_0.05.npz"],
     "PublishedGuard": [*CORA, "guard/cora/SGAttack.pkl"],
     "PublishedNettack": [*CORA, "prognn/nettack/cora_nettack_adj_5.0.npz", "prognn/nettack/cora_nettacked_nodes.json"],

@@ -21,12 +21,28 @@ _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
 def known_files() -> list[str]:
-    """The paths, relative to the data folder, that `fetch` accepts."""
+    """List the paths that `fetch` accepts.
+
+    Example:
+        >>> from graphward.datasets.download import known_files
+        >>> "graphs/cora.npz" in known_files()
+        True
+    """
     return sorted(sources())
 
 
 def fetch(relative_path: str, root: PathLike | None = None) -> Path:
-    """The verified file at `relative_path` in the data folder. One that is there needs no network and no writing."""
+    """Return the path of a verified data file. It is downloaded only if it is not there yet.
+
+    Args:
+        relative_path: One of `known_files()`.
+        root: The data folder. None means the usual one; see `load`.
+
+    Example:
+        >>> from graphward.datasets.download import fetch
+        >>> fetch("graphs/cora.npz").name
+        'cora.npz'
+    """
     source = sources().get(relative_path)
     if source is None:
         raise GraphwardError(f"{relative_path} is not a known data file.{suggestion(relative_path, sources())}")

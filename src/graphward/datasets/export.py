@@ -56,11 +56,25 @@ def write_purified(
     overwrite: bool = False,
     then: Callable[[Path], None] = lambda _: None,
 ) -> list[Path]:
-    """Write edges.csv and scores.csv, and return the paths written.
+    """Write a purified graph as `edges.csv` and its edge scores as `scores.csv`, and return the paths.
 
-    `purified` holds the edges that the defense leaves, as pairs or in both directions. `scores` has one value for
-    each of `pairs_of(source.data)`; low is suspect. `then` may add files to the folder that it is given.
-    If anything fails, the earlier output stays whole.
+    If anything fails, any earlier output stays as it was.
+
+    Args:
+        folder: Where to write.
+        source: The graph before the defense, as `read_graph` returned it.
+        purified: The edges that the defense left, as pairs or in both directions.
+        scores: A score for each undirected edge of `source`, where low is suspect, as in `Purified.scores`.
+        overwrite: Whether earlier output may be replaced.
+        then: A function that may add files to the folder that it is given. They appear together with the others.
+
+    Example:
+        >>> from graphward.datasets.export import write_purified
+        >>> from graphward.datasets.files import SourceGraph
+        >>> from graphward.defenses import Jaccard
+        >>> result = Jaccard(threshold=0.1).purify(data)
+        >>> [path.name for path in write_purified("out", SourceGraph.of(data), result.data.edge_index, result.scores)]
+        ['edges.csv', 'scores.csv']
     """
     check_output(folder, source, overwrite)
     folder, num_nodes = Path(folder).expanduser(), source.data.num_nodes

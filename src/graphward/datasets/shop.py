@@ -12,9 +12,21 @@ _BIOS = ("", "vintage clothes", "books and records", "handmade gifts", "best pri
 
 
 def write_shop(folder: PathLike, accounts: int = 2000, seed: int = 0) -> None:
-    """Write `accounts.csv` and `transactions.csv` into a new folder. A larger shop begins with the smaller one.
+    """Write the tables of a made-up online shop, `accounts.csv` and `transactions.csv`, to practise on.
 
     One account in twenty is a fraud. Those are younger, refund more, and trade with each other more than by chance.
+
+    Args:
+        folder: Where to write. It must not exist yet.
+        accounts: The number of accounts. A larger shop begins with the accounts of a smaller one.
+        seed: The seed of the random draws.
+
+    Example:
+        >>> from graphward.datasets.shop import write_shop
+        >>> write_shop("shop", accounts=50)
+        >>> columns = {"source_column": "buyer", "target_column": "seller", "id_column": "account"}
+        >>> graphward.load("shop", label_column="is_fraud", **columns).num_nodes
+        50
     """
     check_count("accounts", accounts, 2)
     if (folder := Path(folder).expanduser()).exists():

@@ -37,6 +37,13 @@ class Matrices(NamedTuple):
 
 
 def to_deeprobust(data: Data) -> Matrices:
+    """Turn `data` into the `adj`, `features`, `labels`, `idx_train`, `idx_val` and `idx_test` that DeepRobust takes.
+
+    Example:
+        >>> from graphward.graph.deeprobust import from_deeprobust, to_deeprobust
+        >>> from_deeprobust(to_deeprobust(data)).edge_index.equal(data.edge_index)
+        True
+    """
     nodes = data.num_nodes
     row, col = both_directions(pairs_of(data), nodes).cpu().numpy()
     x = SparseMatrix.from_tensor(node_features(data).cpu())
@@ -49,7 +56,7 @@ def to_deeprobust(data: Data) -> Matrices:
 
 
 def from_deeprobust(graph: Any) -> Data:
-    """From anything with the attributes of `Matrices`, such as DeepRobust's `Dataset`."""
+    """Make a `Data` of `graph`, which is DeepRobust's `Dataset` or anything with the same six attributes."""
     nodes = graph.adj.shape[0]
     features = graph.features.toarray() if issparse(graph.features) else graph.features
     masks = {

@@ -35,10 +35,17 @@ _NOTICES = {
 
 @dataclass(frozen=True)
 class SourceGraph:
-    """A loaded graph, with what it takes to write results in the user's own terms.
+    """What `read_graph` returns: a loaded graph, with what it takes to write results in your own ids.
 
-    `ids[i]` is the id of node i. `edge_table` has the input's extra edge columns as text, one row for each input
-    edge among the loaded nodes (loops and repeats too), and `edge_nodes[:, row]` are that row's nodes.
+    Args:
+        data: The graph.
+        ids: The id of each node, by its number.
+        edge_table: The other columns of the table of edges, as text. It has a row for each input edge among the loaded
+            nodes, loops and repeats included.
+        edge_nodes: The two nodes of each of those rows, as a 2 x k tensor.
+        class_names: The name of each class, by its number.
+        cleanups: How many loops, repeated edges and the like were found.
+        paths: The files that were read.
     """
 
     data: Data
@@ -70,12 +77,22 @@ def read_graph(
     like: Any = None,
     **options: Any,
 ) -> SourceGraph:
-    """Read a file or folder, or the tables `edges` and `nodes_file`.
+    """Read your own files as `load` does, but keep the node ids and edge columns, and draw no split.
 
     Args:
-        root: A key of every dataset, unused here.
-        like: A fitted classifier. The files are read as those were that it was trained on.
-        options: The fields of `FileOptions`.
+        path: A file or folder. Leave it out if you give `edges` and `nodes_file`.
+        largest_component: Whether to keep only the largest connected component.
+        root: Not used. The config gives it to every dataset.
+        edges, nodes_file: The table of edges and the table of nodes.
+        like: A fitted classifier. The files are then read as its training files were.
+        options: Further settings, which the page on file formats lists.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from graphward.datasets.files import read_graph
+        >>> _ = Path("edges.csv").write_text("ann,bob")
+        >>> read_graph("edges.csv", header=False).ids.tolist()
+        ['ann', 'bob']
     """
     check_flag("dataset.largest_component", largest_component)
     checked = FileOptions.checked(options | ({} if like is None else {"like": like.encoding.schema}))
