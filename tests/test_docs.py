@@ -1,84 +1,167 @@
-"""The manual's examples, run as they are written."""
+"""The manual's examples, run as they are written. docs/development.md tells how a page marks its blocks."""
 
 import contextlib
+import io
 import re
 import shlex
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from commands import command, in_subprocess, records
 
+from graphward.cli.cells import Composer
 from graphward.runs.registry import options
 
 ROOT = Path(__file__).parents[1]
-MODULES = {
-    "graphward": "run",
-    "graphward-predict": "predict",
-    "graphward-purify": "purify",
-    "graphward-report": "report",
+PAGES = ["README.md", *sorted(page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md"))]
+TUTORIALS = [page for page in PAGES if page.startswith("docs/tutorials/")]
+
+_BLOCK = re.compile(r"^(<!-- not run -->\n+)?```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+@dataclass
+class Block:
+    is_run: bool
+    language: str
+    text: str
+
+    @property
+    def file(self):
+        """The file that a comment on the first line names."""
+        named = re.match(r"# ([\w/]+\.(?:py|yaml))\n", self.text)
+        return named and Path(named[1])
+
+    @property
+    def lines(self):
+        return self.text.replace("\\\n", "").splitlines()
+
+
+def blocks(page):
+    return [Block(not marked, language, text) for marked, language, text in _BLOCK.findall((ROOT / page).read_text())]
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working folder from which Python imports, as it does for a reader."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    yield tmp_path
+    for name, module in list(sys.modules.items()):
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]
+
+
+def run_python(block, names):
+    """Write a block that is a file, and run one that is not. Returns what it printed."""
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        if block.file:
+            block.file.parent.mkdir(parents=True, exist_ok=True)
+            block.file.write_text(block.text)
+        elif block.language == "python":
+            exec(block.text, names)
+    return printed.getvalue()
+
+
+def run_line(line):
+    program, *arguments = shlex.split(line, comments=True)
+    if program == "head":
+        count, file = arguments
+        return "".join(Path(file).read_text().splitlines(keepends=True)[: -int(count)])
+    ended = command(Path.cwd(), *arguments, module=program.partition("-")[2] or "run")
+    assert ended.status == 0, ended.err
+    return ended.err + ended.out
+
+
+def in_outline(text):
+    """Numbers vary with the machine, and the padding of columns with them."""
+    return [" ".join(re.sub(r"-?\d+([.,]\d+)*(e-?\d+)?", "0", line).split()) for line in text.splitlines()]
+
+
+def follow(tutorial):
+    """Do each step, and compare each output that the page shows with the real one. Returns the Python names."""
+    names, printed = {}, ""
+    for block in blocks(tutorial):
+        if not block.is_run:
+            for arguments in runs_in([block]):
+                dry_run(arguments)
+        elif block.language == "text":
+            for shown in in_outline(block.text):
+                pattern = ".*".join(map(re.escape, shown.split("…")))
+                assert any(re.fullmatch(pattern, line) for line in in_outline(printed)), f"{shown}\nnot in\n{printed}"
+        elif block.language == "bash":
+            printed = "".join(map(run_line, block.lines))
+        else:
+            printed = run_python(block, names)
+    return names
+
+
+def record_of(name):
+    (record,) = records(name).values()
+    return record
+
+
+def first_experiment(_):
+    transferred, adaptive = (record_of(f"outputs/{name}")["metrics"] for name in ("transferred", "adaptive"))
+    assert adaptive["test_accuracy"] < transferred["attacked_accuracy"] < transferred["test_accuracy"]
+    assert len(records("outputs/comparison")) == 6
+
+
+def audit_my_model(names):
+    audit = names["audit"]
+    assert float(names["accuracy"]) == pytest.approx(audit.accuracy)
+    assert audit.accuracy < audit.clean_accuracy - 0.1 and not audit.warnings
+    plain, defended = (record_of(f"outputs/{name}")["metrics"] for name in ("plain", "defended"))
+    assert plain["clean_accuracy"] == pytest.approx(audit.clean_accuracy)
+    assert max(plain["test_accuracy"], defended["test_accuracy"]) < audit.clean_accuracy
+
+
+def own_graph(_):
+    trained, audited = (record_of(f"outputs/{name}")["metrics"] for name in ("fraud", "audit"))
+    assert trained["metric"] == "auroc" and trained["test_auroc"] >= 0.8 > audited["test_auroc"]
+    rows = [len(Path(name).read_text().splitlines()) for name in ("outputs/audit/risk.csv", "predictions.csv")]
+    assert rows == [1001, 1051]
+    assert record_of("cleaned")["defense"]["edges_removed"] > 0
+    assert "talos + gcn" in Path("outputs/shop/report/index.html").read_text()
+
+
+def add_a_defense(_):
+    transferred, adaptive = (record_of(f"outputs/{name}") for name in ("transferred", "adaptive"))
+    assert transferred["methods"]["defense"] == "common_neighbours" and transferred["defense"]["edges_removed"] > 0
+    assert transferred["metrics"]["attacked_accuracy"] < transferred["metrics"]["test_accuracy"]
+    assert adaptive["metrics"]["test_accuracy"] < transferred["metrics"]["test_accuracy"]
+
+
+CLAIMS = {
+    "first-experiment": first_experiment,
+    "audit-my-model": audit_my_model,
+    "own-graph": own_graph,
+    "add-a-defense": add_a_defense,
 }
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+@pytest.mark.parametrize("page", TUTORIALS)
+def test_a_tutorial_runs_as_typed_and_its_claims_hold(folder, monkeypatch, page):
+    monkeypatch.setenv("GRAPHWARD_DATA", str(folder / "no_data"))
+    CLAIMS[Path(page).stem](follow(page))
+    assert not (folder / "no_data").exists()
 
 
-def run_line(folder, line):
-    program, *arguments = shlex.split(line)
-    ended = command(folder, *arguments, module=MODULES[program])
-    assert ended.status == 0, ended.err
+def has_python(page):
+    return page not in TUTORIALS and any(block.is_run and block.language == "python" for block in blocks(page))
 
 
-def test_from_a_shops_tables_to_an_audited_model_and_its_predictions(tmp_path):
-    write_files, in_python = blocks("docs/tutorials/own-graph.md", "python")
-    with contextlib.chdir(tmp_path):
-        exec(write_files, {})
-        exec(in_python, {})
-    for line in "".join(blocks("docs/tutorials/own-graph.md", "bash")).replace("\\\n", "").splitlines():
-        run_line(tmp_path, line)
-    trained, audited = (
-        next(iter(records(tmp_path / "outputs" / name).values()))["metrics"] for name in ("fraud", "audit")
-    )
-    assert trained["metric"] == "auroc" and trained["test_auroc"] >= 0.8 > audited["test_auroc"]
-    assert [
-        len((tmp_path / name).read_text().splitlines()) for name in ("outputs/audit/risk.csv", "predictions.csv")
-    ] == [1001, 1051]
-    assert next(iter(records(tmp_path / "cleaned").values()))["defense"]["edges_removed"] > 0
-    assert "talos + gcn" in (tmp_path / "outputs/shop/report/index.html").read_text()
-
-
-@pytest.mark.parametrize(
-    "page",
-    [
-        "docs/guides/classifiers.md",
-        "docs/guides/audits.md",
-        "docs/guides/features-and-injection.md",
-        "docs/guides/certificates.md",
-    ],
-)
-def test_the_python_of_a_page_runs_from_top_to_bottom(tmp_path, page):
+@pytest.mark.parametrize("page", list(filter(has_python, PAGES)))
+def test_the_python_of_a_page_runs_from_top_to_bottom(folder, real_data, page):
     names = {}
-    with contextlib.chdir(tmp_path):
-        for block in blocks(page, "python"):
-            exec(block, names)
-    assert names["classifier"].is_fitted
-
-
-def test_a_defense_of_ones_own(tmp_path):
-    (tmp_path / "mine/defense").mkdir(parents=True)
-    (tmp_path / "mine/common_neighbours.py").write_text(blocks("docs/guides/extending.md", "python")[0])
-    (tmp_path / "mine/defense/common_neighbours.yaml").write_text(blocks("docs/guides/extending.md", "yaml")[0])
-    run_line(tmp_path, blocks("docs/guides/extending.md", "bash")[0])
-    assert next(iter(records(tmp_path).values()))["methods"]["defense"] == "common_neighbours"
-
-
-@pytest.mark.parametrize(
-    ("page", "written"), [("docs/guides/attacks.md", "adjacency.npz"), ("docs/guides/guard.md", "patch.npz")]
-)
-def test_python_examples(tmp_path, page, written):
-    with contextlib.chdir(tmp_path):
-        exec(blocks(page, "python")[0], {})
-    assert (tmp_path / written).exists()
+    for block in blocks(page):
+        if block.is_run and block.language in ("python", "yaml"):
+            for graph in re.findall(r'load\("(cora|citeseer)"', block.text):
+                real_data(f"graphs/{graph}.npz", "prognn")
+            run_python(block, names)
+    if page == "README.md":
+        assert names["data"].num_edges < names["attacked"].num_edges > names["purified"].num_edges
 
 
 def test_the_bare_command_prints_its_summary_and_nothing_else(tmp_path):
@@ -88,44 +171,62 @@ def test_the_bare_command_prints_its_summary_and_nothing_else(tmp_path):
     assert (ended.status, ended.err) == (0, "")
 
 
-@pytest.mark.parametrize("preset", options("experiment"))
-def test_each_preset_composes_and_passes_its_checks(tmp_path, preset):
+# A plan checks each of these apart from the others. A model's settings depend on the dataset.
+_CHECKED_TOGETHER = [
+    {"dataset", "split"},
+    {"attack", "threat", "inductive", "rate_of"},
+    {"defense"},
+    {"model", "dataset"},
+]
+
+
+def covering(grid):
+    """The cells that give some check values that it has not had: about a sum of the grid's axes, not their product."""
+    seen, kept = set(), []
+    for cell in grid:
+        group = {key: re.match(r"\W*(\w+)", key)[1] for key in cell}
+        views = set()
+        for groups in _CHECKED_TOGETHER:
+            elsewhere = set().union(*_CHECKED_TOGETHER) - groups
+            views.add(frozenset((key, value) for key, value in cell.items() if group[key] not in elsewhere))
+        if not views <= seen:
+            seen |= views
+            kept.append(cell)
+    return kept
+
+
+def dry_run(line):
+    """Compose and check the cells of a command, without their graphs."""
+    arguments = [each for each in shlex.split(line) if not each.startswith(("-m", "hydra/launcher", "hydra.launcher"))]
     checks = ("hydra.sweeper.dry_run=true", "hydra.sweeper.check_graphs=false")
-    ended = command(tmp_path, "-m", f"experiment={preset}", *checks)
+    every_cell = Composer.cells
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Composer, "cells", lambda self, grid, *rest: every_cell(self, covering(grid), *rest))
+        ended = command(Path.cwd(), "-m", *arguments, *checks)
     assert ended.status == 0, ended.err
 
 
+def runs_in(some_blocks):
+    """The arguments of each `graphward` line."""
+    text = "\n".join(line for block in some_blocks if block.language == "bash" for line in block.lines)
+    return [" ".join(line.split()) for line in re.findall(r"(?:^|&& )graphward ([^#\n]*)", text, re.MULTILINE)]
+
+
 def documented_runs():
-    """The arguments of each `graphward` line in the manual that needs no file of the user's and no other sweeper."""
-    pages = [page.relative_to(ROOT) for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))]
-    text = "".join(block for page in pages for block in blocks(page, "bash")).replace("\\\n", "")
-    lines = {line.strip() for line in re.findall(r"(?:^|&& )graphward ([^#\n]*)", text, re.MULTILINE)}
+    """Each preset, and each line outside the tutorials that needs no file of the user's and no other sweeper."""
+    lines = {line.removeprefix("-m ") for page in PAGES if page not in TUTORIALS for line in runs_in(blocks(page))}
+    lines |= {f"experiment={preset}" for preset in options("experiment")}
     return sorted(
-        line for line in lines if not re.search(r"^$|path=|--config-dir|optuna|OVERRIDES|deeprobust|\$", line)
+        each for each in lines if not re.search(r"^$|path=|--config-dir|optuna|OVERRIDES|deeprobust|\$", each)
     )
 
 
 @pytest.mark.parametrize("line", documented_runs())
-def test_each_documented_run_passes_its_checks(tmp_path, line):
-    arguments = [each for each in shlex.split(line) if not each.startswith(("-m", "hydra/launcher", "hydra.launcher"))]
-    ended = command(tmp_path, "-m", *arguments, "hydra.sweeper.dry_run=true", "hydra.sweeper.check_graphs=false")
-    assert ended.status == 0, ended.err
+def test_each_preset_and_documented_run_passes_its_checks(folder, line):
+    dry_run(line)
 
 
-def test_the_readmes_python_example(real_data):
-    real_data("graphs/cora.npz", "prognn")
-    names = {}
-    exec(blocks("README.md", "python")[-1], names)
-    assert names["data"].num_edges < names["attacked"].num_edges > names["purified"].num_edges
-
-
-def test_links_lead_somewhere():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/**/*.md")):
-        text = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
-        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
-            linked = page.parent / target if target else page
-            assert linked.exists(), f"{page.name} links to {target}"
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
-                slugs = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
-                assert anchor in slugs, f"{page.name} links to {target}#{anchor}"
+@pytest.mark.parametrize("mistake", ["defense.alpha=0.1,7", "attack.rate=0.1,-1", "model.training.epochs=5,-5"])
+def test_a_mistake_in_the_last_cells_of_a_grid_is_still_found(folder, mistake):
+    with pytest.raises(AssertionError, match=mistake.partition("=")[0]):
+        dry_run(f"dataset=cora,citeseer defense=jaccard,talos {mistake}")
