@@ -27,7 +27,6 @@ napoleon_numpy_docstring = False
 
 # The anchors are GitHub's, so one link works both on the site and in the repository.
 myst_heading_anchors = 4
-suppress_warnings = ["toc.empty_glob"]
 
 _ARGUMENT = re.compile(r"^:param (\w+):.*\n(?: +.*\n)*", re.MULTILINE)
 
