@@ -32,10 +32,12 @@ RATE, EPOCHS = 0.01, 20
 BARE = {"attack": "none", "defense": "none", "baselines": "false", "model.training.epochs": 1}
 # These replay a file, or are the peer's code.
 NOT_OURS = ("none", "file", "published", "deeprobust")
+# A recipe around a model and an attack that are timed by themselves.
+COMPOSED = ("gprgnn_adversarial",)
 # These need a trained victim; bench_audit.py times them.
 ADAPTIVE = ("siege", "suite")
-# One epoch on the large graph would take most of an hour.
-SMALL_ONLY = {"prognn"}
+# These take many minutes on the large graph.
+SMALL_ONLY = {"prognn", "gprgae"}
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,9 @@ def table(title: str, rows: Iterator[list[str]]) -> None:
 
 
 def method_rows(group: str) -> Iterator[list[str]]:
-    for method in (Method(group, name) for name in options(group) if not name.startswith(NOT_OURS + ADAPTIVE)):
+    for method in (
+        Method(group, name) for name in options(group) if not name.startswith(NOT_OURS + ADAPTIVE + COMPOSED)
+    ):
         row = [f"`{method.name}`"]
         for graph in GRAPHS[: 1 if method.name in SMALL_ONLY else None]:
             row += [in_fresh_process(in_python, method.call, graph), as_command("graphward", *method.arguments(graph))]

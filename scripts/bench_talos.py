@@ -54,13 +54,9 @@ def cora() -> None:
     scores("cora")
 
 
-def photo() -> None:
-    scores("photo")
-
-
 def computers() -> None:
     scores("computers")
 
 
 if __name__ == "__main__":
-    run_cases(cora, photo, computers)
+    run_cases(cora, computers)

@@ -6,7 +6,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphward.cli.arguments import as_typed
+from graphward.cli.arguments import quote_text
 
 KEYS = [
     "dataset.path",
@@ -28,7 +28,7 @@ QUICK = (*TINY, "defense=none", "baselines=false", "save_classifier=false")
 
 
 def value(argument):
-    return OverridesParser.create().parse_overrides([as_typed(argument)])[0].value()
+    return OverridesParser.create().parse_overrides([quote_text(argument)])[0].value()
 
 
 @pytest.mark.parametrize("key", KEYS)
@@ -39,14 +39,14 @@ def test_a_path_or_a_name_is_text(key):
 
 @given(st.text("019_.e-+ab/ ()[]{}:=&'é", min_size=1).filter(lambda text: text == text.strip() and text[0] != "'"))
 def test_any_text_survives_and_is_quoted_once(text):
-    assert value(f"out={text}") == text and as_typed(as_typed(f"out={text}")) == as_typed(f"out={text}")
+    assert value(f"out={text}") == text and quote_text(quote_text(f"out={text}")) == quote_text(f"out={text}")
 
 
 def test_hydras_own_forms_keep_their_meaning():
     assert [value(each) for each in ("checkpoint=null", "dataset.split_column=0", "name='a,b'")] == [None, 0, "a,b"]
-    assert as_typed("dataset.path=2024_01,b") == "dataset.path='2024_01',b"
+    assert quote_text("dataset.path=2024_01,b") == "dataset.path='2024_01',b"
     assert value("dataset.ignore_columns=[2024_01, b]") == ["2024_01", "b"]
-    assert [as_typed(each) for each in ("name=${seed}", "name=range(0,2)")] == ["name=${seed}", "name=range(0,2)"]
+    assert [quote_text(each) for each in ("name=${seed}", "name=range(0,2)")] == ["name=${seed}", "name=range(0,2)"]
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-from graphward.cli.grid import as_arguments, beside, expand, narrow, parse_axes
+from graphward.cli.grid import as_arguments, expand, narrow, parse_axes, with_references
 from graphward.support.errors import GraphwardError
 
 PAPER = [
@@ -56,4 +56,4 @@ def test_what_is_no_grid_is_refused(cells, cause):
 
 def test_references_keep_their_own_defense_and_model():
     cells = [{"attack.rate": "0.1", "defense": "mine", "defense.power": "2", "+defense@defense.then": "gdc"}]
-    assert beside(cells, [{"model": "mlp"}]) == [{"attack.rate": "0.1", "model": "mlp"}]
+    assert with_references(cells, [{"model": "mlp"}]) == [{"attack.rate": "0.1", "model": "mlp"}]

@@ -19,7 +19,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from graphward.cli.arguments import arranged
+from graphward.cli.arguments import prepare_arguments
 from graphward.cli.mistakes import explain
 from graphward.runs.cell import cell_name, run_folder
 from graphward.runs.job import Job
@@ -44,20 +44,20 @@ def run_app(config_name: str, task: Callable[[DictConfig], Any]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # else Hydra prints errors itself, at length
 
     @wraps(task)
-    def told_briefly(config: DictConfig) -> Any:
+    def with_short_errors(config: DictConfig) -> Any:
         logging.raiseExceptions = False  # on a full disk, each line of the log would print a traceback
         try:
             # Under hydra.job.chdir too, a relative path starts where the command was typed.
             with chdir(HydraConfig.get().runtime.cwd):
                 return task(config)
         except (*MISTAKES, OSError) as error:
-            if in_sweep() or (message := _told(error)) is None:
+            if in_sweep() or (message := _short_message(error)) is None:
                 raise
             sys.exit(message)  # Hydra would put a line of its own before an exception
 
     with tidy_exit():
-        sys.argv[1:] = arranged(sys.argv[1:], config_name)
-        hydra.main(config_path=str(CONF), config_name=config_name, version_base="1.3")(told_briefly)()
+        sys.argv[1:] = prepare_arguments(sys.argv[1:], config_name)
+        hydra.main(config_path=str(CONF), config_name=config_name, version_base="1.3")(with_short_errors)()
 
 
 @contextmanager
@@ -74,7 +74,7 @@ def tidy_exit() -> Iterator[None]:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits
         sys.exit(141)
     except (*MISTAKES, OSError) as error:
-        if (message := _told(error)) is None:
+        if (message := _short_message(error)) is None:
             raise
         sys.exit(message)
     except KeyboardInterrupt:
@@ -83,7 +83,7 @@ def tidy_exit() -> Iterator[None]:
         signal.signal(signal.SIGTERM, previous)
 
 
-def _told(error: BaseException) -> str | None:
+def _short_message(error: BaseException) -> str | None:
     """One line, if the user can mend the cause."""
     if isinstance(error, PermissionError | NotADirectoryError | FileExistsError):
         return f"Error: Cannot use {error.filename} ({error.strerror})."

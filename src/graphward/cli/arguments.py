@@ -26,10 +26,10 @@ _NAMES = re.compile(r"dataset\.\w+_columns|logger\.tags")
 _COMMA = re.compile(r"(?<!\\),")
 
 
-def arranged(arguments: list[str], config_name: str) -> list[str]:
+def prepare_arguments(arguments: list[str], config_name: str) -> list[str]:
     """Keep text as typed, let flags stand anywhere, and let a sweep give a setting that only some options have."""
     # The plugin's own defaults would minimise the validation score.
-    arguments = ["hydra/sweeper=search" if each == "hydra/sweeper=optuna" else as_typed(each) for each in arguments]
+    arguments = ["hydra/sweeper=search" if each == "hydra/sweeper=optuna" else quote_text(each) for each in arguments]
     arguments = _settings_together(arguments)
     rest = [argument for argument in arguments if argument not in _MULTIRUN]
     if rest == arguments and not _asks_for_sweep(arguments, config_name):
@@ -48,7 +48,7 @@ def _settings_together(arguments: list[str]) -> list[str]:
     return [*others[:first], *(arguments[place] for place in places), *others[first:]]
 
 
-def as_typed(argument: str) -> str:
+def quote_text(argument: str) -> str:
     """Quote a path or a name that Hydra would take for a number, as it does 2024_01, or could not read at all."""
     key, _, value = argument.partition("=")
     name = key.lstrip("+")

@@ -17,7 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from graphward.cli.app import job_of, script_folders
 from graphward.cli.grid import Overrides, as_arguments
-from graphward.cli.imports import uncollected
+from graphward.cli.imports import fast_imports
 from graphward.cli.mistakes import unknown_setting
 from graphward.runs.cell import cell_id, cell_name, is_clean
 from graphward.runs.job import Job
@@ -48,7 +48,7 @@ class Composer:
     def __init__(self, loader: ConfigLoader, master: DictConfig) -> None:
         self._load = lambda arguments: loader.load_sweep_config(master, list(arguments))
         self._numbers: dict[tuple[Path, str], int] = {}
-        self._told: set[str] = set()
+        self._short_message: set[str] = set()
         self._parser = OverridesParser.create(loader)
         self._is_group = cache(lambda key: bool(loader.get_group_options(key.partition("@")[0])))
         # Composing is most of a sweep's overhead, so it is done once for each choice of options.
@@ -75,8 +75,8 @@ class Composer:
             cells.setdefault(cell.key, cell)
         for key, places in lacking.items():
             group = key.partition(".")[0]
-            if key in used and key not in self._told:
-                self._told.add(key)
+            if key in used and key not in self._short_message:
+                self._short_message.add(key)
                 log.info("%s is left out where the chosen %s has no such setting.", key, group)
             elif key not in used and (key in typed or group not in typed):
                 raise GraphwardError(unknown_setting(key, sorted({each for place in places for each in place})))
@@ -89,7 +89,7 @@ class Composer:
         if not target or not is_outside(target):
             return False
         folders = script_folders(self._composed(self._options(asked)).hydra.runtime)
-        with uncollected():
+        with fast_imports():
             from graphward.training.recipe import Recipe
 
         if key.startswith("model.training."):

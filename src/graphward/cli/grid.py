@@ -8,7 +8,7 @@ from typing import Any
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 
-from graphward.cli.arguments import as_typed
+from graphward.cli.arguments import quote_text
 from graphward.support.errors import GraphwardError
 
 Overrides = dict[str, str]  # each key with its value, as written on a command line
@@ -18,7 +18,7 @@ _WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|\([^)]*\)|\[[^\]]*\]|\S)+""")
 
 
 def parse_axes(words: Iterable[str], parser: OverridesParser) -> Axes:
-    overrides = parser.parse_overrides([as_typed(word) for word in words])
+    overrides = parser.parse_overrides([quote_text(word) for word in words])
     return {override.get_key_element(): _values(override) for override in overrides}
 
 
@@ -72,7 +72,7 @@ def narrow(cells: list[Overrides], axes: Axes) -> list[Overrides]:
     return cells
 
 
-def beside(cells: list[Overrides], references: list[Overrides]) -> list[Overrides]:
+def with_references(cells: list[Overrides], references: list[Overrides]) -> list[Overrides]:
     """Each cell again for each reference, whose defense and model take the place of the cell's own."""
     return [
         {key: value for key, value in cell.items() if not re.match(r"[+~]*(defense|model)\b", key)} | reference

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def uncollected() -> Iterator[None]:
+def fast_imports() -> Iterator[None]:
     """They make millions of lasting objects, which the garbage collector would walk again and again."""
     if "torch" in sys.modules:  # freezing now would keep an earlier cell's garbage for good
         yield

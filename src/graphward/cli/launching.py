@@ -24,7 +24,7 @@ from graphward.support.memory import Limit
 
 
 @dataclass(frozen=True)
-class Contained:
+class FailureAsNone:
     """The task, with a failure turned into None: it is on disk, and not every exception can be pickled."""
 
     task: TaskFunction

@@ -3,14 +3,14 @@
 from omegaconf import DictConfig
 
 from graphward.cli.app import current_job, run_app
-from graphward.cli.imports import uncollected
+from graphward.cli.imports import fast_imports
 
 _MOST_LISTED = 10
 
 
 def task(config: DictConfig) -> None:
     job = current_job(config)
-    with uncollected():
+    with fast_imports():
         from graphward.runs.predict import predict_to_file
 
     table, paths = predict_to_file(job)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graphward.cli.app import tidy_exit
-from graphward.cli.imports import uncollected
+from graphward.cli.imports import fast_imports
 from graphward.support.errors import check_count
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def main() -> None:
     parser.add_argument("--max-figures", type=int, default=12, metavar="N", help="of each kind (default: %(default)s)")
     with tidy_exit():
         options = parser.parse_args()
-        with uncollected():
+        with fast_imports():
             from graphward.report.writing import PAGE, write_report
 
         out = options.out or options.folders[0] / "report"

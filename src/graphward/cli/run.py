@@ -7,7 +7,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from graphward.cli.app import current_job, in_sweep, run_app
-from graphward.cli.imports import uncollected
+from graphward.cli.imports import fast_imports
 from graphward.cli.summary import summary
 from graphward.runs.record import FILE_NAME, Record, headline_score, leading_metric, score, validation_score
 from graphward.support.errors import GraphwardError
@@ -17,7 +17,7 @@ def task(config: DictConfig) -> float:
     """Returns the validation score, which is all that a sweeper may optimise."""
     job, sweeping = current_job(config), in_sweep()
     _check_sweeper(HydraConfig.get().sweeper, sweeping)
-    with uncollected():
+    with fast_imports():
         from graphward.runs.attempt import attempt
 
     run_folder = Path(HydraConfig.get().sweep.dir) if sweeping else job.folder

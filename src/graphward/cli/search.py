@@ -14,10 +14,10 @@ from hydra.types import HydraContext, TaskFunction
 from hydra_plugins.hydra_optuna_sweeper.optuna_sweeper import OptunaSweeper
 from omegaconf import DictConfig
 
-from graphward.cli.arguments import as_typed
+from graphward.cli.arguments import quote_text
 from graphward.cli.cells import Cell, Composer
 from graphward.cli.grid import Axes, Overrides, as_arguments, narrow, parse_axes
-from graphward.cli.launching import Contained, launch, shared_work
+from graphward.cli.launching import FailureAsNone, launch, shared_work
 from graphward.cli.sweep import describe_failures, finished_check
 from graphward.runs.record import validation_score
 from graphward.runs.store import Store
@@ -30,7 +30,7 @@ _CONDITIONS = re.compile(r"[+~]*(dataset|split|attack|seed|repeats|threat|induct
 
 def search(context: HydraContext, task: TaskFunction, master: DictConfig, arguments: list[str], **options: Any) -> None:
     parser = OverridesParser.create(context.config_loader)
-    given = map(as_typed, [*as_arguments(options["params"] or {}), *arguments])
+    given = map(quote_text, [*as_arguments(options["params"] or {}), *arguments])
     options["params"] = None
     searched: list[str] = []
     averaged: list[str] = []
@@ -81,7 +81,7 @@ class _Trials:
         pending = [cell for cell in cells if not self._is_finished(cell.job)]
         before = {cell.key: Store(cell.job).latest()[0] for cell in pending}
         if pending:
-            launch([cell.arguments for cell in pending], 1, Contained(self.task), self.context, self.master)
+            launch([cell.arguments for cell in pending], 1, FailureAsNone(self.task), self.context, self.master)
         return [self._outcome([self._score(cell, before) for cell in grid]) for grid in grids]
 
     def _cells(self, chosen: Overrides) -> list[Cell]:

@@ -14,9 +14,9 @@ from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
 from graphward.cli.cells import Cell, Composer
-from graphward.cli.grid import as_arguments, beside, expand, narrow, parse_axes
-from graphward.cli.imports import uncollected
-from graphward.cli.launching import Contained, job_memory, launch, shared_work
+from graphward.cli.grid import as_arguments, expand, narrow, parse_axes, with_references
+from graphward.cli.imports import fast_imports
+from graphward.cli.launching import FailureAsNone, job_memory, launch, shared_work
 from graphward.runs.job import Job
 from graphward.runs.record import FILE_NAME
 from graphward.runs.store import Store
@@ -91,7 +91,7 @@ class Sweep:
         grid = narrow(expand(self.cells or [], parser), typed)
         if not grid:
             raise GraphwardError("The preset has no cell with all of these values. Leave one out to see which it has.")
-        grid += beside(grid, expand(self.references or [], parser, alternatives=True))
+        grid += with_references(grid, expand(self.references or [], parser, alternatives=True))
         cells = Composer(self.context.config_loader, self.master).cells(grid, typed)
         keys = {key for cell in cells for key in cell.overrides}
         self._varying = {key for key in keys if len({cell.overrides.get(key) for cell in cells}) > 1}
@@ -103,7 +103,7 @@ class Sweep:
 
     def _unfinished(self, cells: list[Cell]) -> list[tuple[Cell, "Plan"]]:
         """A mistake in any cell's settings stops the sweep here."""
-        with uncollected():
+        with fast_imports():
             from graphward.runs.plan import make_plan
 
         is_finished, pending, mistakes = finished_check(), [], []
@@ -141,7 +141,7 @@ class Sweep:
 
     def _launch(self, cells: list[Cell]) -> None:
         stop_file = Path(self.master.hydra.sweep.dir, f".stop-{uuid.uuid4().hex}").absolute()
-        task = Contained(self.task, stop_file if self.fail_fast else None)
+        task = FailureAsNone(self.task, stop_file if self.fail_fast else None)
         jobs = [cell.arguments for cell in cells]
         with shared_work(self.master):
             if launch(jobs, self.cells_per_job, task, self.context, self.master, self.max_batch_size):
@@ -166,7 +166,7 @@ class Sweep:
 
 def finished_check() -> Callable[[Job], bool]:
     """Tells whether a cell has a good record from today's code and data. It loads each of the user's graphs once."""
-    with uncollected():
+    with fast_imports():
         from graphward.runs.stamp import graph_digest, is_current, stamp
 
     graphs: dict[str, str | None] = {}

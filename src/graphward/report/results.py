@@ -9,7 +9,7 @@ from graphward.report.labels import described, key_of, stated, varying
 from graphward.report.rows import Row, rows_of
 from graphward.report.runs import Run, Victim
 from graphward.report.statistics import Ranking, Spread, rank
-from graphward.runs.record import Record, leading_metric, metric_keys, same_making
+from graphward.runs.record import Record, leading_metric, metric_keys, same_code_and_files
 
 Place = tuple[Row, Victim]
 
@@ -50,7 +50,7 @@ class Results:
         for (row, victim, _), group in sorted(alike.items(), key=lambda item: item[0][2]):
             good = [run for run in group if run.ok]
             newest = {run.split: run.record for run in good}
-            current = [run for run in good if same_making(run.record, newest[run.split])]
+            current = [run for run in good if same_code_and_files(run.record, newest[run.split])]
             self.outdated += len(good) - len(current)
             if current:
                 self.entries[row, victim].append(_entry(row, current))

@@ -11,6 +11,7 @@ Settings = dict[str, Any]
 _PLUMBING = ("name", "logger", "paths", "hydra", "save_classifier")
 # An attack's strength is the first of these that it sets.
 _NODE_STRENGTHS = ("bits", "radius", "injected")
+NODE_KEYS = (*_NODE_STRENGTHS, "controlled", "columns", "edges_each", "bounds")
 _GLOBAL_STRENGTHS = (*_NODE_STRENGTHS, "rate")
 
 _PLAIN_FOLDER = re.compile(r"(?![. ])[\w.,+=@ -]{1,60}")

@@ -13,7 +13,7 @@ from graphward.evaluation.loop import admitted, completed
 from graphward.graph.features import node_features
 from graphward.graph.labels import UNKNOWN, class_count, require_split
 from graphward.graph.randomness import seeded
-from graphward.runs.cell import allows_nothing
+from graphward.runs.cell import NODE_KEYS, allows_nothing
 from graphward.runs.components import Loader, defenses
 from graphward.runs.job import Job
 from graphward.runs.registry import configured
@@ -26,7 +26,6 @@ from graphward.training.factory import build
 from graphward.training.recipe import Recipe
 from graphward.training.trainer import process_count
 
-_NODE_KEYS = ("bits", "radius", "controlled", "columns", "injected", "edges_each", "bounds")
 # The keys under `attack` that describe the threat or the run, and that an attack's class need not take.
 THREAT_KEYS = (
     "rate",
@@ -37,7 +36,7 @@ THREAT_KEYS = (
     "risk",
     "targets",
     "flips_per_target",
-    *_NODE_KEYS,
+    *NODE_KEYS,
 )
 
 
@@ -105,7 +104,7 @@ def _threat(config: dict[str, Any], attack: dict[str, Any]) -> Threat:
     # In a config a class goes by its name, which for a benchmark graph is its number.
     classes = {key: str(attack[key]) for key in ("source_class", "target_class") if attack.get(key) is not None}
     is_clean = allows_nothing(attack)
-    given = {key: attack[key] for key in _NODE_KEYS if attack.get(key) not in (None, "auto")}
+    given = {key: attack[key] for key in NODE_KEYS if attack.get(key) not in (None, "auto")}
     if attack.get("rate") and given and given.keys().isdisjoint(("bits", "radius", "injected")):
         raise GraphwardError(
             f"attack.{next(iter(given))} is not for edge flips. Set attack.bits, attack.radius or attack.injected."

@@ -85,7 +85,7 @@ def validation_score(record: Record) -> float:
     return record["metrics"][metric_keys("val", leading_metric(record))[0]]
 
 
-def same_making(first: Record, second: Record) -> bool:
+def same_code_and_files(first: Record, second: Record) -> bool:
     """Whether no code or file that both runs used was changed between them."""
     one, other = dict(first.get("stamp") or {}), dict(second.get("stamp") or {})
     files, others = one.pop("sources", {}), other.pop("sources", {})

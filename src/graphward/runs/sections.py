@@ -12,17 +12,15 @@ from graphward.defenses.base import Purified
 from graphward.graph.content import content_digest
 from graphward.graph.edges import locate, pairs_of
 from graphward.graph.features import node_features
-from graphward.graph.labels import UNKNOWN, edge_homophily
+from graphward.graph.labels import MASKS, UNKNOWN, edge_homophily
 from graphward.graph.metrics import scores
 from graphward.runs.record import metric_keys
-
-_MASKS = ("train_mask", "val_mask", "test_mask")
 
 
 def graph_section(data: Data) -> dict[str, Any]:
     pairs, y = pairs_of(data), data.get("y")
     unsplit = copy.copy(data)
-    for mask in _MASKS:
+    for mask in MASKS:
         del unsplit[mask]
     return {
         "nodes": data.num_nodes,
@@ -30,7 +28,7 @@ def graph_section(data: Data) -> dict[str, Any]:
         "features": 0 if data.get("x") is None else node_features(data).shape[1],
         "classes": 0 if y is None else len(y[y != UNKNOWN].unique()),
         "homophily": None if y is None else edge_homophily(pairs, y),
-        **{mask.replace("mask", "nodes"): int(data[mask].sum()) for mask in _MASKS if mask in data},
+        **{mask.replace("mask", "nodes"): int(data[mask].sum()) for mask in MASKS if mask in data},
         "digest": content_digest(data),
         "unsplit_digest": content_digest(unsplit),
     }

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from graphward.runs.cell import cell_id
 from graphward.runs.job import Job
-from graphward.runs.record import FILE_NAME, Record, read_record, same_making, write_record
+from graphward.runs.record import FILE_NAME, Record, read_record, same_code_and_files, write_record
 from graphward.support.fingerprint import digest
 from graphward.support.locks import locked
 
@@ -89,7 +89,7 @@ class Store:
         log.info("The earlier record of this name had other settings, and is now in %s.", home)
 
     def _supersede(self, previous: Record, record: Record) -> None:
-        if previous["status"] == "ok" and not same_making(previous, record):
+        if previous["status"] == "ok" and not same_code_and_files(previous, record):
             write_record(previous, self.folder / "superseded", f"{self.id}-{digest(previous.get('stamp'))[:8]}.json")
 
 

@@ -44,10 +44,23 @@ def fit(
     trainer: Mapping[str, Any] | None = None,
     weights_matter: bool = True,
 ) -> Fit:
-    """Build `make_model(in_channels=, out_channels=)` and train it. `trainer` holds Lightning's settings.
+    """Build a model, and train it on a graph with Lightning.
 
-    With `weights_matter`, a model that ignores the graph's edge weights is refused.
-    The model comes back in evaluation mode, on the device of `data`.
+    The result's `model` has the weights of the best validation epoch. It is in evaluation mode, on the graph's device.
+
+    Args:
+        make_model: A model's class, or a function that is called with `in_channels` and `out_channels`.
+        data: A graph with labels, `train_mask` and `val_mask`. Its test labels are never read.
+        recipe: How to train. By default, 200 epochs of Adam.
+        seed: The seed of the initial weights and of dropout.
+        trainer: Arguments of Lightning's `Trainer`, such as `{"devices": 2}`.
+        weights_matter: Whether to refuse a model that ignores the edge weights of a weighted graph.
+
+    Example:
+        >>> from graphward.models import GCN
+        >>> from graphward.training import Recipe, fit
+        >>> len(fit(GCN, data, Recipe(epochs=5)).history)
+        5
     """
     require_split(data, "Training")
     recipe, data = recipe or Recipe(), hide_test_labels(data)

@@ -21,13 +21,36 @@ _READ_WEIGHTS: WeakSet[nn.Module] = WeakSet()
 
 
 def predict(model: nn.Module, data: Data) -> Tensor:
-    """The logits of every node, in evaluation mode and without a gradient."""
+    """The logits of every node, computed in evaluation mode and without a gradient.
+
+    Args:
+        model: A trained module.
+        data: The graph. If it does not fit in memory at once, the nodes are taken in batches.
+
+    Example:
+        >>> from graphward.training import predict
+        >>> predict(classifier.models[0], data).shape
+        torch.Size([200, 3])
+    """
     require_weights_read(model, data)
     with evaluating(model), torch.no_grad():
         return all_logits(model, data)
 
 
 def accuracy(logits: Tensor, y: Tensor, nodes: Tensor) -> float:
+    """The share of `nodes` whose largest logit is that of their label.
+
+    Args:
+        logits: A row for each node of the graph.
+        y: The label of each node.
+        nodes: A mask or a list of the nodes that count.
+
+    Example:
+        >>> from torch.nn.functional import one_hot
+        >>> from graphward.training import accuracy
+        >>> accuracy(one_hot(data.y), data.y, data.test_mask)
+        1.0
+    """
     return float((logits[nodes].argmax(1) == y[nodes]).double().mean())
 
 

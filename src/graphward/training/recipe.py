@@ -30,22 +30,32 @@ class Opponent(Protocol):
 
 @dataclass(frozen=True)
 class Recipe:
-    """Training that keeps the weights of the best validation epoch. In the config it is `model.training`.
+    """How a model is trained. Training keeps the weights of the best validation epoch.
+
+    In a config these settings stand under `model.training`.
 
     Args:
-        lr, weight_decay: Of Adam.
-        epochs: The most that are run.
-        patience: Stop after this many epochs without a better one.
-        monitor: `metric`, `accuracy`, `loss`, or `either`: the last epoch that set a record in metric or loss.
-        metric: What the model is trained for; see `Classifier`. In the config it is the top-level `metric`.
-        class_weights: Whether each class counts alike in the loss. `auto` does so unless the metric is accuracy.
-        input_step: Slows Adam on the first layer where nodes have very many features. None never does.
-        loss: `loss(logits, data, epoch)`, in place of the cross-entropy. `data` has the masks, and no test label.
-        optimizer: `optimizer(parameters)`, in place of Adam and its three settings.
+        lr, weight_decay: Adam's learning rate and weight decay.
+        epochs: The most epochs that are run.
+        patience: Stop after this many epochs without a better one. None never stops early.
+        monitor: What makes an epoch the best: its validation `metric`, `accuracy` or `loss`. With `either`, it is the
+            last epoch that set a record in the metric or in the loss.
+        metric: What the model is trained for; see `Classifier`. In a config it is the top-level `metric`.
+        class_weights: Whether all classes count equally in the loss. `auto` does so unless the metric is accuracy.
+        input_step: The most that one step may shift a unit of the first layer. It lowers that layer's learning rate
+            where nodes have very many features. None never does.
+        loss: A function `loss(logits, data, epoch)` in place of the cross-entropy. `data` has no test labels.
+        optimizer: A function `optimizer(parameters)` in place of Adam, `lr`, `weight_decay` and `input_step`.
         adversary: An `Adversary`, which attacks the graph that each epoch trains and validates on.
         batch_size: Train on this many nodes at a time, with sampled neighbours. `auto` does so only where the whole
-            graph would not fit in memory, and None never does.
-        neighbours: In a batch, how many each node hears in each layer.
+            graph would not fit in memory or several devices train, and None never does.
+        neighbours: How many neighbours each node of a batch aggregates from in each layer.
+
+    Example:
+        >>> from graphward.models import SAGE
+        >>> from graphward.training import Recipe
+        >>> graphward.Classifier(SAGE, recipe=Recipe(epochs=5, batch_size=10)).fit(data).is_fitted
+        True
     """
 
     lr: float = 0.01

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from graphward.attacks.base import Attack, Problem
+from graphward.attacks.base import Attack, Problem, UsesLabels
 from graphward.attacks.gradient.relaxation import RelaxedGraph
 from graphward.attacks.losses import LOSSES, goal_loss
 from graphward.attacks.surrogate import believed_labels, train_surrogate
@@ -17,13 +17,11 @@ from graphward.classifiers.classifier import Classifier
 from graphward.classifiers.relaxed import Relaxed
 from graphward.graph.edges import pairs_of, toggled, unordered_edges
 from graphward.graph.features import node_features
-from graphward.graph.labels import held_out, require_split
+from graphward.graph.labels import NODE_SETS, node_set, require_split
 from graphward.models.gcn import GCN
 from graphward.support.cache import Entry
 from graphward.support.errors import GraphwardError, NoGradientError, check_choice, check_count, check_number
 from graphward.threats import Goal, Threat
-
-_NODE_SETS = ("test", "train", "unlabelled", "all")
 
 
 @dataclass(frozen=True)
@@ -64,20 +62,24 @@ class Objective:
 
 
 @dataclass(kw_only=True)
-class ModelAttack(Attack):
-    """Attacks `model`, a trained module that is left unchanged; by default a GCN that the attacker trains.
+class ModelAttack(Attack, UsesLabels):
+    """The base of the attacks that follow the gradient of a trained model's loss.
 
-    `nodes` is test, train, unlabelled (all but train) or all. `labels` is `predicted`, which takes the true labels
-    of the training nodes and the model's predictions elsewhere, or `ground_truth`, which reads test labels.
-    A `temperature` above 1 softens the logits, so that flips go past the point where they just fool this one model.
-    That helps them transfer and wastes budget on the victim itself, so `auto` is 2, or 1 where `model` is given.
+    Args:
+        nodes: The nodes whose loss is raised: `test`, `train`, `unlabelled` (all but the training nodes) or `all`.
+        labels: `predicted` takes the true labels of the training nodes, and the model's predictions elsewhere.
+            `ground_truth` reads the test labels.
+        loss: `probability_margin`, `tanh_margin`, `cw`, `cross_entropy` or `masked_cross_entropy`.
+        temperature: The logits are divided by it. Above 1, flips go past the point where they just fool this model,
+            which helps them transfer to another. `auto` is 2 on a surrogate, and 1 on the victim or a given `model`.
+        epochs: The number of gradient steps.
+        model: A trained module to attack, which is left unchanged. By default the attacker trains a GCN.
     """
 
     threat: ClassVar[str] = "evasion"
     aims_at_classes: ClassVar[bool] = True
 
     nodes: str = "test"
-    labels: str = "predicted"
     loss: str = "probability_margin"
     temperature: float | str = "auto"
     epochs: int = 200
@@ -85,16 +87,11 @@ class ModelAttack(Attack):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_choice("attack.nodes", self.nodes, _NODE_SETS)
-        check_choice("attack.labels", self.labels, ("predicted", "ground_truth"))
+        check_choice("attack.nodes", self.nodes, NODE_SETS)
         check_choice("attack.loss", self.loss, LOSSES)
         if self.temperature != "auto":
             check_number("attack.temperature", self.temperature, ends="()")
         check_count("attack.epochs", self.epochs, 1)
-
-    @property
-    def reads_test_labels(self) -> bool:
-        return self.labels == "ground_truth"
 
     def admit(self, data: Data, threat: Threat) -> int:
         if (self.model is None and not threat.adaptive) or self.nodes != "test":
@@ -119,9 +116,7 @@ class ModelAttack(Attack):
         classifier = known or Classifier.trained(train_surrogate(GCN, data, self.seed, problem.goal.metric))
         model = self.differentiable(classifier, problem) if known else classifier.models[0]
         labels = believed_labels(classifier, problem.graph if known else data, self.reads_test_labels)
-        mask = held_out(data)
-        if self.nodes != "test":
-            mask = {"train": data.train_mask, "unlabelled": ~data.train_mask, "all": torch.ones_like(mask)}[self.nodes]
+        mask = node_set(data, self.nodes, "attack.nodes")
         nodes = (mask & problem.goal.concerns(labels)).nonzero().flatten()
         if len(nodes) == 0:
             raise GraphwardError(f"attack.nodes={self.nodes} holds no node that the attack's goal concerns.")

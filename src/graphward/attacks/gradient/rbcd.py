@@ -32,7 +32,13 @@ _LIMITED_STEP = 0.2
 
 @dataclass(kw_only=True)
 class BlockAttack(ModelAttack):
-    """`block_size` pairs are drawn at a time; `auto` is 250,000, or four times the budget if that is more."""
+    """The base of the attacks that take gradients for a random block of node pairs, and so scale to large graphs.
+
+    It also takes the arguments of `ModelAttack`.
+
+    Args:
+        block_size: How many pairs are drawn at a time. `auto` is 250,000, or four times the budget if that is more.
+    """
 
     adapts: ClassVar[bool] = True
 
@@ -93,9 +99,21 @@ def _fresh_pairs(count: int, taken: Tensor, num_nodes: int, limits: Tensor | Non
 
 @dataclass(kw_only=True)
 class PRBCD(BlockAttack):
-    """Projected ascent, with step lr · budget / nodes. For `resampling_epochs` the block's weaker half is redrawn.
+    """Projected randomised block coordinate descent, which optimises a probability of flipping each pair of a block.
 
-    The result is the worst of the likeliest flips and of `draws` random roundings.
+    Geisler et al., "Robustness of Graph Neural Networks at Scale", NeurIPS 2021. It also takes the arguments of
+    `BlockAttack`.
+
+    Args:
+        resampling_epochs: For this many epochs, the weaker half of the block is drawn anew after each step.
+        lr: The step size is this times the budget, divided by the number of nodes.
+        draws: How many sets of flips are drawn from the probabilities. The result is the most harmful of these and of
+            the likeliest set.
+
+    Example:
+        >>> from graphward.attacks import PRBCD
+        >>> len(PRBCD(epochs=5, block_size=1000, draws=2)(data, budget=10)) <= 10
+        True
     """
 
     resampling_epochs: int = 100
@@ -144,7 +162,16 @@ class PRBCD(BlockAttack):
 
 @dataclass(kw_only=True)
 class GRBCD(BlockAttack):
-    """Each of `epochs` rounds draws a block, and makes its share of the flips where the gradient is largest."""
+    """Greedy randomised block coordinate descent. Each epoch draws a block, and flips the pairs of largest gradient.
+
+    Geisler et al., "Robustness of Graph Neural Networks at Scale", NeurIPS 2021. It takes the arguments of
+    `BlockAttack`.
+
+    Example:
+        >>> from graphward.attacks import GRBCD
+        >>> len(GRBCD(epochs=5, block_size=1000)(data, budget=10)) <= 10
+        True
+    """
 
     def optimise(self, objective: Objective, data: Data, budget: int) -> Tensor:
         nodes, size = data.num_nodes, self.block(data, budget)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from graphward.attacks.base import Attack, Attacker, Problem, Trial
+from graphward.attacks.base import Attack, Attacker, Problem, Trial, UsesLabels
 from graphward.attacks.nodes.siege import NodeSiege
 from graphward.attacks.siege.campaign import Campaign
 from graphward.attacks.siege.fewest import Fewest, Found
@@ -21,23 +21,29 @@ from graphward.classifiers.oracle import NO_FLIPS, Oracle
 from graphward.graph.edges import degrees, is_directed, pairs_of
 from graphward.graph.labels import held_out
 from graphward.support.cache import NO_CACHE, Cache, Entry
-from graphward.support.errors import GraphwardError, check_choice, check_count
+from graphward.support.errors import GraphwardError, check_count
 from graphward.support.progress import progress
 from graphward.threats import Perturbation, Threat
 from graphward.threats.budget import target_budget
-from graphward.threats.goal import chosen_targets
 
 
 @dataclass(kw_only=True)
-class Siege(Attack):
-    """Needs no gradient, edge weights or stand-in, so it attacks any classifier. It is always adaptive.
+class Siege(Attack, UsesLabels):
+    """Graphward's own attack, which searches for harmful flips by querying the classifier.
 
-    It is targeted if the threat's goal has targets. On a directed graph each flip is one directed edge.
-    Under a budget on features or new nodes it searches for those, and flips nothing else.
+    It needs no gradient and no edge weights, so it can attack any classifier, and it is always adaptive. It attacks
+    single nodes if the threat's goal has targets. On a directed graph each flip is one directed edge. Under a budget on
+    features or new nodes it searches for those, and flips no other edge.
 
     Args:
-        labels: `ground_truth` reads test labels. `predicted` takes the classifier's own predictions for them.
-        effort: Scales the number of queries, and with it the time.
+        labels: `ground_truth` reads the test labels. `predicted` takes the classifier's own predictions in their place.
+        effort: The number of queries in each round. Time grows in proportion.
+
+    Example:
+        >>> from graphward.attacks import Siege
+        >>> found = graphward.evaluate(classifier, data, Siege(effort=1), rate=0.01)
+        >>> len(found.perturbation)
+        5
     """
 
     threat: ClassVar[str] = "evasion"
@@ -51,12 +57,7 @@ class Siege(Attack):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_choice("attack.labels", self.labels, ("predicted", "ground_truth"))
         check_count("attack.effort", self.effort, 1)
-
-    @property
-    def reads_test_labels(self) -> bool:
-        return self.labels == "ground_truth"
 
     def is_directed_on(self, data: Data) -> bool:
         return is_directed(data)
@@ -82,13 +83,8 @@ class Siege(Attack):
             return self.on_nodes.admit(data, threat)
         if threat.goal.targets is None:
             return super().admit(data, threat)
-        self.targets_on(data, threat)
+        threat.goal.target_nodes(data, self.seed)
         return 0
-
-    def targets_on(self, data: Data, threat: Threat) -> list[int]:
-        assert not isinstance(threat.goal.targets, str | None)
-        among = threat.goal.concerns(data.y) if threat.goal.names_classes else None
-        return chosen_targets(threat.goal.targets, data, self.seed, among)
 
     def run(self, classifier: Classifier | None, data: Data, threat: Threat, cache: Cache = NO_CACHE) -> list[Trial]:
         threat = self.complete(threat)
@@ -96,7 +92,7 @@ class Siege(Attack):
             return self.on_nodes.run(classifier, data, threat, cache)
         if threat.goal.targets is None:
             return super().run(classifier, data, threat, cache)
-        perturb = partial(self._each_alone, self.targets_on(data, threat), threat)
+        perturb = partial(self._each_alone, threat.goal.target_nodes(data, self.seed), threat)
         return target_trials(self, perturb, classifier, data, threat, cache, threat.constraint.flips_per_target)
 
     def search(self, data: Data, budget: int) -> Tensor:

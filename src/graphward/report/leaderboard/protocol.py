@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from graphward.runs.cell import Settings, flatten
+from graphward.runs.cell import NODE_KEYS, Settings, flatten
 from graphward.runs.record import Record, leading_metric
 
 # Raise it when a column changes its meaning. Adding a column does not.
@@ -20,9 +20,7 @@ _COMMON = {
 }
 _INDUCTIVE = {"methods.split": "inductive", "split.test": 0.1, "inductive": True}
 _TRANSDUCTIVE = {"methods.split": "random", "inductive": False}
-_NODE_BUDGET = dict.fromkeys(
-    f"attack.{key}" for key in ("bits", "radius", "controlled", "columns", "injected", "edges_each", "bounds")
-)
+_NODE_BUDGET = dict.fromkeys(f"attack.{key}" for key in NODE_KEYS)
 _CLEAN = _NODE_BUDGET | {"attack.rate": 0}
 _SUITE = {
     "methods.attack": "suite",
