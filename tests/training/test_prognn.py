@@ -57,11 +57,14 @@ def test_tracking_follows_a_drifting_matrix_whose_rank_grows():
     assert shrink.basis is not None and shrink.basis.shape[1] < 120
 
 
-def test_a_huge_singular_value_does_not_drown_the_small_ones():
-    """The smoothness gradient of a node that has lost its edges is such a value."""
+@pytest.mark.parametrize(("huge", "precision", "error"), [(1, torch.float32, 5e-5), (12, torch.float64, 3e-4)])
+def test_huge_singular_values_do_not_drown_the_small_ones(huge, precision, error):
+    """The smoothness gradient of a node that has lost its edges is such a value. A few need no double precision."""
     torch.manual_seed(0)
-    matrix = torch.randn(100, 100) / 500 - 300 * torch.rand(100, 1) @ torch.rand(1, 100) / 33
-    assert_close(SingularValueShrinkage(0.015, False)(matrix.clone()), shrunk(matrix, 0.015), atol=5e-5, rtol=0)
+    matrix = torch.randn(100, 100) / 500 - 300 * torch.rand(100, huge) @ torch.rand(huge, 100) / 33
+    shrink = SingularValueShrinkage(0.015, False)
+    assert_close(shrink(matrix.clone()), shrunk(matrix, 0.015), atol=error, rtol=0)
+    assert shrink.precision == precision
 
 
 def test_tracking_and_the_exact_solver_learn_the_same_graph():

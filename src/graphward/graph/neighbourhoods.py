@@ -108,7 +108,7 @@ def weighted_median(matrix: SparseMatrix, h: Tensor) -> Tensor:
 
     The values chosen carry a gradient; the weights do not, and count to five digits. Rows must not be empty.
     """
-    (nodes, channels), by_channel = h.shape, h.T.contiguous()
+    nodes, by_channel = len(h), h.T.contiguous()
     weights = matrix.values.detach() if matrix.values.requires_grad else matrix.values
     dtype, places, blocks = _integer_weights(matrix.pattern, weights)
     order = _ascending_nodes(by_channel.detach().float())

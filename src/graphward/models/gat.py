@@ -126,7 +126,7 @@ class _ELU(nn.Module):
 class GAT(LayerStack):
     """A graph attention network: each node learns how much to heed each of its neighbours.
 
-    Veličković et al., "Graph Attention Networks", ICLR 2018. Edge weights scale the attention.
+    Edge weights scale the attention. Paper: Veličković et al., ICLR 2018.
 
     Args:
         hidden: The width of one head.

@@ -24,7 +24,7 @@ class GCNLayer(AffineLayer):
 class GCN(LayerStack):
     """A graph convolutional network: each layer takes a weighted mean over a node and its neighbours.
 
-    Kipf and Welling, "Semi-Supervised Classification with Graph Convolutional Networks", ICLR 2017.
+    Paper: Kipf and Welling, ICLR 2017.
 
     Args:
         hidden: The width of each hidden layer.

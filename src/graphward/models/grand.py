@@ -19,7 +19,7 @@ _MOST_VALUES = 2**19
 class GRAND(nn.Module):
     """A perceptron that is trained to agree with itself on randomly thinned, diffused features.
 
-    Feng et al., "Graph Random Neural Networks for Semi-Supervised Learning on Graphs", NeurIPS 2020.
+    Paper: Feng et al., NeurIPS 2020.
 
     Args:
         hidden: The width of the hidden layer.

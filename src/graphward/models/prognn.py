@@ -20,7 +20,29 @@ _MATRICES = 18
 
 
 class ProGNN(nn.Module):
-    """Keeps the correction T - A, and adds it to whichever graph it is given: later flips land on T as they are."""
+    """Learns a sparse, low-rank and smooth graph T together with a GCN that runs on it.
+
+    It keeps the correction T - A, and adds it to whichever graph it is given, so later flips land on T as they are.
+    Memory grows as n², and time as n³. Paper: Jin et al., KDD 2020.
+
+    Args:
+        hidden: The width of the GCN's hidden layer.
+        dropout: The share of the hidden units that training drops.
+        alpha: The weight of the L1 norm of T, which makes it sparse.
+        beta: The weight of the nuclear norm of T, which lowers its rank. With 0 nothing is decomposed.
+        gamma: The weight of the GCN's loss.
+        smoothness: The paper's λ: the weight of the differences between the features of linked nodes.
+        graph_lr: The learning rate of T.
+        gcn_steps: The GCN's updates after each update of T.
+        symmetric: Whether T is kept symmetric.
+        solver: `tracking` refines the last epoch's singular vectors once few are left. `exact` always decomposes T.
+
+    Example:
+        >>> from graphward.models import ProGNN
+        >>> from graphward.training import Recipe
+        >>> graphward.Classifier(ProGNN, recipe=Recipe(epochs=5)).fit(data).predict(data).shape
+        torch.Size([200, 3])
+    """
 
     hops = None
     knows_nodes = True  # the correction is by node number, so new nodes come after those that it learned on

@@ -33,7 +33,7 @@ class SoftMedianLayer(AffineLayer):
 class SoftMedian(LayerStack):
     """A GCN that heeds most the neighbours that lie near their channel-wise median.
 
-    Geisler et al., "Robustness of Graph Neural Networks at Scale", NeurIPS 2021. The paper runs it behind `GDC`.
+    Its authors run it behind `GDC`. Paper: Geisler et al., NeurIPS 2021.
 
     Args:
         hidden: The width of each hidden layer.

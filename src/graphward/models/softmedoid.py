@@ -39,8 +39,7 @@ class SoftMedoidLayer(AffineLayer):
 class SoftMedoid(LayerStack):
     """A GCN that heeds most the neighbours that lie nearest to all the others.
 
-    Geisler et al., "Reliable Graph Neural Networks via Robust Aggregation", NeurIPS 2020. The paper runs it behind
-    `GDC`.
+    Its authors run it behind `GDC`. Paper: Geisler et al., NeurIPS 2020.
 
     Args:
         hidden: The width of each hidden layer.
