@@ -18,9 +18,9 @@ from graphward import models
 from graphward.attacks import GRBCD
 from graphward.defenses import GDC
 from graphward.support.folders import data_folder
-from graphward.training import fit
+from graphward.training import Recipe, fit
 
-GRAPH = "cora_ml"
+GRAPH, EPOCHS = "cora_ml", 50
 
 
 class Perceptron(nn.Module):
@@ -52,11 +52,12 @@ PEERS: dict[Callable, Callable[[int, int], nn.Module]] = {
 
 
 def networks() -> None:
-    """200 epochs with validation, at equal widths."""
+    """With validation, at equal widths."""
     data = graphward.load(GRAPH)
     for ours, theirs in PEERS.items():
         name = getattr(ours, "func", ours).__name__
-        compare(name, seconds(partial(fit, ours, data), 1), "PyG", timed(partial(plain_loop, data, theirs))[0])
+        took = seconds(partial(fit, ours, data, Recipe(epochs=EPOCHS)), 1)
+        compare(f"{name}, {EPOCHS} epochs", took, "PyG", timed(partial(plain_loop, data, theirs, EPOCHS))[0])
 
 
 def gdc() -> None:
