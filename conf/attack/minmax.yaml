@@ -9,6 +9,7 @@ temperature: 1.0
 epochs: 200
 lr: 0.2  # times the budget
 support: 20  # non-zero entries kept, for each flip of the budget
+surrogate: default  # the GCN that the attacker trains; or talos, the Talos paper's
 adaptive: false  # it cannot adapt to a defense
 local_budget: null  # or the share of its degree that the flips at one node may reach
 source_class: null  # only nodes of this class count

@@ -21,7 +21,7 @@ from graphward.attacks.gradient.relaxation import RelaxedGraph, budget_shift
 from graphward.attacks.meta.meta_gradient import meta_gradient
 from graphward.graph.adjacency import gcn_adjacency
 from graphward.graph.deeprobust import contained, from_deeprobust, to_deeprobust
-from graphward.graph.edges import degrees, pairs_of, with_pairs
+from graphward.graph.edges import degrees, locate, pairs_of, with_pairs
 from graphward.models import GAT, GCN, MLP
 from graphward.support.cache import Cache
 from graphward.training import Recipe, accuracy, fit, predict
@@ -108,12 +108,37 @@ def test_the_pgd_gradient_equals_deeprobusts(deeprobust, cora_part):
 @pytest.mark.parametrize("batch", [1, 5])
 def test_the_pruned_scan_finds_the_flips_that_a_full_one_would(seed, batch):
     data = small_graph(300, seed=seed)
-    attack = Metattack(flips_per_gradient=batch, train_weight=1)
+    attack = Metattack(flips_per_gradient=batch, flips_per_node=None, train_weight=1)
     pairs, degree = all_pairs(300), degrees(pairs_of(data), 300)
     is_edge = dense_adjacency(data)[tuple(pairs)]
     scores = our_meta_gradient(attack, data)[0].on_pairs(pairs) * (1 - 2 * is_edge)
     scores[(is_edge == 1) & (degree[pairs] == 1).any(0)] = -torch.inf
     assert torch.equal(attack(data, batch).flips, pairs[:, scores.topk(batch).indices])
+
+
+def test_a_batch_shares_no_node_and_is_about_as_good_as_a_greedy_choice_among_all_pairs():
+    data, pairs = small_graph(300), all_pairs(300)
+    attack = Metattack(flips_per_gradient=8, train_weight=1)
+    is_edge = dense_adjacency(data)[tuple(pairs)]
+    scores = our_meta_gradient(attack, data)[0].on_pairs(pairs) * (1 - 2 * is_edge)
+    scores[(is_edge == 1) & (degrees(pairs_of(data), 300)[pairs] == 1).any(0)] = -torch.inf
+    assert len(pairs[:, scores.topk(8).indices].unique()) < 16
+    flips = attack(data, 8).flips
+    ours, greedy = scores[locate(pairs, flips, 300)], []
+    for _ in range(8):
+        greedy.append(scores.max())
+        scores[torch.isin(pairs, pairs[:, scores.argmax()]).any(0)] = -torch.inf
+    assert len(flips.unique()) == 16
+    assert ours[0] == greedy[0] and ours.sum() >= 0.95 * sum(greedy)
+
+
+def test_the_talos_papers_surrogate_is_wider_and_an_unknown_one_is_refused():
+    data = small_graph(100)
+    models = [PGD(surrogate=name).objective(Problem(data, data)).model for name in ("default", "talos")]
+    assert [len(model.first.bias) for model in models] == [16, 64]
+    for attack in (PGD, Metattack):
+        with pytest.raises(GraphwardError, match=r"attack\.surrogate"):
+            attack(surrogate="wide")
 
 
 def test_pgd_takes_the_steps_of_its_dense_formula(monkeypatch):

@@ -1,6 +1,8 @@
 """The attacker's own model, and the labels that it guesses."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import TypeVar, cast
 
 import torch
@@ -17,11 +19,21 @@ from graphward.training.recipe import Recipe
 Model = TypeVar("Model", bound=nn.Module)
 
 
-def train_surrogate(model: Callable[..., Model], data: Data, seed: int, metric: str = "auto") -> Model:
+# What an attack's `surrogate` setting chooses from. `talos` is the one in section 4.1.2 of the Talos paper.
+SURROGATES = ("default", "talos")
+_TALOS_HIDDEN, _TALOS_RECIPE = 64, Recipe(weight_decay=0, epochs=1000, patience=50, monitor="loss")
+
+
+def train_surrogate(
+    model: Callable[..., Model], data: Data, seed: int, metric: str = "auto", surrogate: str = "default"
+) -> Model:
     if has_split(data) and len(data.y[data.train_mask | data.val_mask].unique()) < 2:
         raise GraphwardError("This attack needs labels of at least two classes, and all the known ones are alike.")
+    recipe = Recipe()
+    if surrogate == "talos":
+        model, recipe = partial(model, hidden=_TALOS_HIDDEN), _TALOS_RECIPE
     # The offset keeps the attacker from holding the very weights of a victim that has the same seed.
-    return cast(Model, fit(model, data, Recipe(metric=metric), seed=seed + 2**31).model.requires_grad_(False))
+    return cast(Model, fit(model, data, replace(recipe, metric=metric), seed=seed + 2**31).model.requires_grad_(False))
 
 
 def believed_labels(classifier: Classifier, data: Data, reads_test_labels: bool) -> Tensor:

@@ -6,7 +6,7 @@ low rank. Only the entries that can survive the next projection are ever listed.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import torch
@@ -18,11 +18,12 @@ from graphward.attacks.gradient.gcn_gradient import gcn_gradient
 from graphward.attacks.gradient.model_attack import ModelAttack, Objective
 from graphward.attacks.gradient.relaxation import RelaxedGraph, budget_shift, most_damaging_sample, onto_limits
 from graphward.attacks.pair_gradient import PairGradient
+from graphward.attacks.surrogate import SURROGATES, train_surrogate
 from graphward.classifiers.classifier import Classifier
 from graphward.graph.adjacency import gcn_adjacency
 from graphward.graph.sparse import SparseMatrix
 from graphward.models.gcn import GCN
-from graphward.support.errors import GraphwardError, check_count, check_number
+from graphward.support.errors import GraphwardError, check_choice, check_count, check_number
 from graphward.support.progress import progress
 from graphward.training.recipe import Recipe
 
@@ -32,15 +33,32 @@ _MOST_NODES = 50_000
 
 @dataclass(kw_only=True)
 class PGD(ModelAttack):
-    """Step t has size lr · budget / sqrt(t + 1). At most `support` · budget entries of p are kept above zero."""
+    """Raises a trained GCN's loss by projected gradient ascent on the probability of flipping each pair of nodes.
+
+    From Xu et al., *Topology Attack and Defense for Graph Neural Networks*, IJCAI 2019. It also takes the arguments
+    of `ModelAttack`.
+
+    Args:
+        lr: Step t has the size lr · budget / √(t + 1).
+        support: How many probabilities are kept above zero, for each flip of the budget.
+        surrogate: The GCN that the attacker trains where no `model` is given. `default` has 16 hidden units.
+            `talos`, the Talos paper's, has 64, no weight decay and early stopping, and makes `temperature=auto` 1.
+
+    Example:
+        >>> from graphward.attacks import PGD
+        >>> len(PGD(epochs=5)(data, budget=10)) <= 10
+        True
+    """
 
     lr: float = 0.2
     support: int = 20
+    surrogate: str = "default"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("attack.lr", self.lr, ends="()")
         check_count("attack.support", self.support, 1)
+        check_choice("attack.surrogate", self.surrogate, SURROGATES)
         if self.model is not None and type(self.model) is not GCN:
             raise GraphwardError(
                 f"{type(self).__name__} attacks only Graphward's GCN. Use attack=prbcd for any other model."
@@ -53,6 +71,12 @@ class PGD(ModelAttack):
                 f"{type(self).__name__} weighs all {nodes * (nodes - 1) // 2:,} pairs at each step "
                 f"({2 * nodes**2 / 1e9:,.0f} GB of gradient), and takes up to {_MOST_NODES:,} nodes. Use attack=prbcd."
             )
+
+    def objective(self, problem: Problem) -> Objective:
+        if self.model is not None or self.surrogate == "default":
+            return super().objective(problem)
+        model = train_surrogate(GCN, problem.view, self.seed, problem.goal.metric, self.surrogate)
+        return replace(self, model=model).objective(problem)
 
     def differentiable(self, classifier: Classifier, problem: Problem) -> nn.Module:
         return classifier.models[0]
@@ -82,7 +106,20 @@ class PGD(ModelAttack):
 
 @dataclass(kw_only=True)
 class MinMax(PGD):
-    """For poisoning: before each step, a copy of the model takes one Adam step against the attack."""
+    """PGD for poisoning: before each step, a copy of the model takes one training step on the attacked graph.
+
+    From Xu et al., *Topology Attack and Defense for Graph Neural Networks*, IJCAI 2019. It takes the arguments of
+    `PGD`, and three of them have other defaults.
+
+    Args:
+        nodes: Whose loss is raised. By default these are the training nodes.
+        loss, temperature: By default the loss is the plain cross-entropy, as in the paper.
+
+    Example:
+        >>> from graphward.attacks import MinMax
+        >>> len(MinMax(epochs=5)(data, budget=10)) <= 10
+        True
+    """
 
     threat: ClassVar[str] = "poisoning"
 

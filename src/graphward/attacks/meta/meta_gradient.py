@@ -36,7 +36,8 @@ def meta_gradient(problem: InnerProblem, normalised: SparseMatrix, first: Tensor
     """Train from the weights `first` and `second`, and differentiate the attacker's loss in the pairs."""
     x, train = problem.x, problem.train
     two_hops = two_hop_columns(normalised, train)
-    features = x.T @ two_hops  # Sᵀ
+    # Sᵀ. Dense features are cheaper to propagate than to multiply by the dense columns.
+    features = (normalised.rows(train) @ (normalised @ x)).T if isinstance(x, Tensor) else x.T @ two_hops
     training = _Unrolled(problem, features.T @ features, first.T @ features, second)
     trained_first = torch.addmm(first, features, training.coefficients.T)
 
@@ -64,6 +65,7 @@ def meta_gradient(problem: InnerProblem, normalised: SparseMatrix, first: Tensor
 class _Unrolled:
     """Gradient descent with momentum on the mean cross-entropy of the training nodes. Nodes are columns here."""
 
+    @torch.inference_mode()  # the steps are so small that autograd's bookkeeping is a good part of their time
     def __init__(self, problem: InnerProblem, kernel: Tensor, hidden: Tensor, second: Tensor) -> None:
         self.kernel, self.momentum, self.rate = kernel, problem.momentum, problem.lr / len(kernel)
         targets = problem.targets[problem.train].T.contiguous()
@@ -88,6 +90,7 @@ class _Unrolled:
         self.errors = torch.stack([step[3] for step in self.tape])
         self.coefficients = torch.einsum("thc,tcn->hn", self.seconds, self.errors)  # B, in W0 = W0(0) + Sᵀ Bᵀ
 
+    @torch.inference_mode()
     def reverse(self, d_coefficients: Tensor, d_second: Tensor) -> tuple[Tensor, Tensor]:
         """The gradients of K and of the initial H, from those of B and the final W1."""
         d_errors_by_step = (self.seconds.transpose(1, 2) @ d_coefficients).unbind()

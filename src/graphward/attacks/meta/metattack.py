@@ -15,7 +15,7 @@ from graphward.attacks.base import GreedyAttack, Member, Problem
 from graphward.attacks.degree_test import DegreeTest
 from graphward.attacks.meta.meta_gradient import InnerProblem, meta_gradient, two_hop_columns
 from graphward.attacks.pair_gradient import PairGradient
-from graphward.attacks.surrogate import believed_labels, train_surrogate
+from graphward.attacks.surrogate import SURROGATES, believed_labels, train_surrogate
 from graphward.classifiers.classifier import Classifier
 from graphward.defenses.stand_ins import StandIn, stand_in
 from graphward.graph.adjacency import adjacency, gcn_adjacency
@@ -25,7 +25,7 @@ from graphward.graph.labels import class_count, require_split
 from graphward.graph.sparse import SparseMatrix
 from graphward.graph.undirected import mirrored, weighted_pairs
 from graphward.models.linear_gcn import LinearGCN
-from graphward.support.errors import GraphwardError, check_count, check_flag, check_number
+from graphward.support.errors import GraphwardError, check_choice, check_count, check_flag, check_number
 from graphward.support.memory import require_memory
 from graphward.threats import Threat
 from graphward.threats.budget import within_limits
@@ -38,13 +38,38 @@ _SMALL_GRAPH, _EDGES_PER_FLIP = 4000, 2000
 
 @dataclass(kw_only=True)
 class Metattack(GreedyAttack):
-    """`train_weight` is the paper's λ: 0 is Meta-Self, 1 is Meta-Train. One flip a gradient is the published attack."""
+    """Poisons a graph by differentiating through the training of a linear GCN, and flipping the most harmful pairs.
+
+    From Zügner and Günnemann, *Adversarial Attacks on Graph Neural Networks via Meta Learning*, ICLR 2019.
+
+    Args:
+        train_weight: The paper's λ, the weight of the training nodes in the attacker's loss. 0 is Meta-Self, and 1 is
+            Meta-Train.
+        flips_per_gradient: How many pairs are flipped before the gradient is taken again. The published attack flips
+            one. `auto` is 1 up to 4,000 nodes, and on larger graphs one for every 2,000 edges.
+        flips_per_node: The most flips at one node that one gradient may give. None sets no limit, and the flips then
+            crowd at a few nodes, where they do less harm.
+        degree_test: Whether a flip must pass Nettack's test that the degree distribution is unchanged.
+        surrogate: The linear GCN that guesses the unknown labels. `default` has 16 hidden units. `talos`, the Talos
+            paper's, has 64, no weight decay and early stopping.
+        hidden: The width of the linear GCN whose training is differentiated.
+        steps, lr, momentum: The number of steps, the learning rate and the momentum of that training.
+        rescale_features: Whether the features are multiplied by a constant that keeps that training stable.
+
+    Example:
+        >>> from graphward.attacks import Metattack
+        >>> attacked = Metattack(steps=10)(data, budget=5).apply(data)
+        >>> attacked.num_nodes
+        200
+    """
 
     adapts: ClassVar[bool] = True
 
     train_weight: float = 0.0
     flips_per_gradient: int | str = "auto"
+    flips_per_node: int | None = 1
     degree_test: bool = False
+    surrogate: str = "default"
     hidden: int = 16
     steps: int = 100
     lr: float = 0.1
@@ -60,6 +85,9 @@ class Metattack(GreedyAttack):
         check_count("attack.steps", self.steps, 1)
         check_flag("attack.degree_test", self.degree_test)
         check_flag("attack.rescale_features", self.rescale_features)
+        check_choice("attack.surrogate", self.surrogate, SURROGATES)
+        if self.flips_per_node is not None:
+            check_count("attack.flips_per_node", self.flips_per_node, 1)
         if self.flips_per_gradient != "auto":
             check_count("attack.flips_per_gradient", self.flips_per_gradient, 1)
 
@@ -86,19 +114,22 @@ class Metattack(GreedyAttack):
         purify, survives = None, None
         if victim is not None and victim.purifier is not None:
             purify, survives = stand_in(victim.purifier, data), victim.purifier.surviving_pairs(data)
-        surrogate = Classifier.trained(train_surrogate(LinearGCN, data, self.seed, problem.goal.metric))
+        surrogate = Classifier.trained(train_surrogate(LinearGCN, data, self.seed, problem.goal.metric, self.surrogate))
         labels = believed_labels(surrogate, data, reads_test_labels=False)
         inner = self.inner_problem(data, labels, problem.goal.weights(labels))
         nodes, clean = data.num_nodes, pairs_of(data)
         batch = self.resolved(data, 0)["flips_per_gradient"]
         test = DegreeTest(degrees(clean, nodes)) if self.degree_test else None
+        at_node = self.flips_per_node or batch
+        batch_limits = clean.new_full((nodes,), at_node) if at_node < batch else None
         while True:
             pairs = toggled(clean, flips, nodes)
             # Seeded by the flips so far, so that a resumed attack goes on as an unbroken one would.
             weights = self.initial_weights(inner, (self.seed, flips.shape[1]))
             gradient = meta_gradient(inner, _trained_on(pairs, nodes, purify), *weights)
             room = None if problem.limits is None else problem.limits - degrees(flips, nodes)
-            chosen = _best_flips(gradient, pairs, flips, nodes, batch, test, _Allowed(room, survives))
+            best = _Best(batch, batch_limits, pairs[:, :0], gradient.highest[:0])
+            chosen = _best_flips(gradient, pairs, flips, nodes, best, test, _Allowed(room, survives))
             if chosen.shape[1] == 0:
                 return
             flips = torch.cat([flips, chosen], dim=1)
@@ -157,14 +188,14 @@ def _best_flips(
     pairs: Tensor,
     flipped: Tensor,
     nodes: int,
-    count: int,
+    best: "_Best",
     test: DegreeTest | None,
     allowed: _Allowed,
 ) -> Tensor:
-    """Up to `count` allowed flips, best first. No pair is flipped back, and no deletion isolates a node."""
+    """Fills `best` with allowed flips, and returns them. No pair is flipped back, and no deletion isolates a node."""
     if not gradient.highest.isfinite().all():
         raise GraphwardError("Metattack's gradient is not finite. Check the features, or lower attack.lr.")
-    degree, best = degrees(pairs, nodes), _Best(count, pairs[:, :0], gradient.highest[:0])
+    degree = degrees(pairs, nodes)
     if test is not None:
         distinct, kind = degree.unique(return_inverse=True)
         noticeable = ~test.allows(degree, distinct[:, None], distinct, 1)
@@ -178,7 +209,7 @@ def _best_flips(
                 ~allowed.between(torch.arange(nodes, device=block.device)[:, None], block_nodes), -torch.inf
             )
         # The best entries lie in the best rows, which are far cheaper to find.
-        rows = block.amax(1).topk(min(count, nodes)).indices
+        rows = block.amax(1).topk(min(best.count, nodes)).indices
         row, column = (block[rows] > best.floor()).nonzero(as_tuple=True)
         best.offer(torch.stack([rows[row], block_nodes[column]]), block[rows[row], column])
 
@@ -194,7 +225,13 @@ def _best_flips(
 
 @dataclass
 class _Best:
+    """The best `count` pairs offered so far, taken greedily within the `limits` at each node.
+
+    A pair that is passed over is not kept for later, so with limits this only approximates one greedy pass over all.
+    """
+
     count: int
+    limits: Tensor | None
     pairs: Tensor
     scores: Tensor
 
@@ -202,9 +239,10 @@ class _Best:
         return float(self.scores[-1]) if len(self.scores) == self.count else -math.inf
 
     def offer(self, pairs: Tensor, scores: Tensor) -> None:
-        scores = torch.cat([self.scores, scores])
-        self.scores, top = scores.topk(min(self.count, len(scores)))
-        self.pairs = torch.cat([self.pairs, pairs], dim=1)[:, top]
+        scores, order = torch.cat([self.scores, scores]).sort(descending=True, stable=True)
+        pairs = torch.cat([self.pairs, pairs], dim=1)[:, order]
+        kept = within_limits(pairs, self.limits).nonzero().flatten()[: self.count]
+        self.pairs, self.scores = pairs[:, kept], scores[kept]
 
 
 def _jointly_allowed(flips: Tensor, deletes: Tensor, degree: Tensor, test: DegreeTest | None) -> Tensor:
