@@ -44,6 +44,11 @@ def records(folder: Path) -> pd.DataFrame:
     )
 
 
+def with_alpha(frame: pd.DataFrame) -> pd.DataFrame:
+    alpha = frame["config.defense.alpha"].map(", α = {:g}".format, na_action="ignore").fillna("")
+    return frame.assign(defense=frame.defense + alpha)
+
+
 def mean_table(frame: pd.DataFrame, rows: list[str], column: str, value: str = "test_accuracy") -> pd.DataFrame:
     def position(level: pd.Index) -> pd.Index:
         names = ["none", *GRAPH_ORDER]
@@ -52,36 +57,47 @@ def mean_table(frame: pd.DataFrame, rows: list[str], column: str, value: str = "
     return frame.pivot_table(value, rows, column).sort_index(key=position).sort_index(axis=1, key=position)
 
 
+def with_variants(frame: pd.DataFrame) -> pd.DataFrame:
+    """Marks the two victims that run a second time, with other settings."""
+    tuned = (frame.defense == "jaccard") & (frame["config.defense.threshold"] == "auto")
+    narrow = (frame.model == "midgcn") & (frame["config.model.hidden"] == 16)
+    return frame.assign(variant=pd.Series("", frame.index).mask(tuned, "tuned ").mask(narrow, "narrow "))
+
+
 def beside_the_paper(folder: Path, tables: list[str], rows: list[str], column: str) -> pd.DataFrame:
     """Ours, and the paper's in brackets. Ours is bold where Talos is more than 2 points under the paper."""
     paper = pd.read_csv(SCRIPTS / "talos_published.csv", comment="#", dtype={"table": str})
     paper = paper[paper.table.isin(tables)].melt(["table", "dataset", "attack", "victim"], None, "rate", "paper")
     paper["rate"] = paper.rate.astype(int)
-    ours = records(folder)
+    ours = with_variants(records(folder))
     clean = ours[ours.rate == 0]
     ours = pd.concat([ours[ours.rate > 0], *(clean.assign(attack=attack) for attack in paper.attack.unique())])
     both = ours.merge(paper, on=[*ROW, "victim"])
-    mine, theirs = (mean_table(both, rows, column, value) for value in ("test_accuracy", "paper"))
+    both["victim"], both["defense"] = both.variant + both.victim, both.variant + both.defense
+    both["paper"] = both.paper.where(both.variant != "tuned ")
+    mine = mean_table(both, rows, column)
+    theirs = mean_table(both, rows, column, "paper").reindex_like(mine)
     short = both.assign(gap=(both.paper - both.test_accuracy > 2) & (both.defense == "talos"))
     marks = (mean_table(short, rows, column, "gap") > 0).map(lambda gap: "**" * gap)
-    return (marks + mine.map("{:.1f}".format) + marks + theirs.map(" ({:.1f})".format)).where(mine.notna())
+    brackets = theirs.map(lambda each: "" if pd.isna(each) else f" ({each:.1f})")
+    return (marks + mine.map("{:.1f}".format) + marks + brackets).where(mine.notna())
 
 
 @table("talos")
 def table2(folder: Path) -> pd.DataFrame:
     victims = ["none+gcn", "jaccard+gcn", "svd+gcn", "none+robustgcn", "none+gnnguard", "talos+gcn"]
-    return beside_the_paper(folder, ["2"], ROW, "victim")[victims]
+    return beside_the_paper(folder, ["2"], ROW, "victim").reindex(columns=[*victims, "tuned jaccard+gcn"])
 
 
 @table("talos")
 def table4(folder: Path) -> pd.DataFrame:
-    return beside_the_paper(folder, ["4"], ["dataset", "model", "defense"], "rate")
+    return beside_the_paper(folder, ["4"], ["dataset", "model", "defense"], "rate").drop("tuned jaccard", level=2)
 
 
 @table("talos")
 def midgcn(folder: Path) -> pd.DataFrame:
     both = beside_the_paper(folder, ["2", "B1"], ["dataset", "attack", "victim"], "rate")
-    return both[both.index.isin(["none+midgcn", "talos+gcn"], "victim")]
+    return both[both.index.isin(["none+midgcn", "narrow none+midgcn", "talos+gcn"], "victim")]
 
 
 @table("talos_table3")
@@ -103,7 +119,8 @@ def pubmed(folder: Path) -> pd.DataFrame:
 
 @table("talos_separation")
 def separation(folder: Path) -> pd.DataFrame:
-    frame = records(folder).set_index(["dataset", "defense"]).filter(regex=r"detection\.(ks|separation_rate|auroc)$")
+    frame = with_alpha(records(folder)).set_index(["dataset", "defense"])
+    frame = frame.filter(regex=r"detection\.(ks|separation_rate|auroc)$")
     return frame.rename(columns=lambda name: name.split(".")[1]).sort_index().map("{:.2f}".format)
 
 
@@ -139,15 +156,23 @@ def guard_clean(folder: Path) -> pd.DataFrame:
 
 @table("guard_anchors")
 def guard_anchors(folder: Path) -> pd.DataFrame:
-    frame = records(folder).rename(columns={"attack.adaptive": "adaptive"})
-    frame["defense"] += frame["config.defense.alpha"].map(", α = {:g}".format, na_action="ignore").fillna("")
+    frame = with_alpha(records(folder)).rename(columns={"attack.adaptive": "adaptive"})
     return mean_table(frame, ["adaptive", "defense"], "defense.k", "target_accuracy")
+
+
+def best_on_validation(frame: pd.DataFrame) -> pd.DataFrame:
+    """Of the settings that a model ran with, the one that did best on validation nodes of the graph it trained on."""
+    frame = frame.assign(setting=frame.filter(like="config.model.").map(str).agg(" ".join, axis=1))
+    victim = ["dataset", "config.split.seed", "victim"]
+    clean = frame[frame.attack == "none"].set_index([*victim, "setting"]).val_accuracy.rename("clean_val")
+    frame = frame.join(clean, on=[*victim, "setting"])
+    frame["seen"] = frame.val_accuracy.where(frame["attack.threat"] == "poisoning", frame.clean_val)
+    return frame.sort_values(["seen", "setting"]).groupby([*victim, "attack"]).tail(1)
 
 
 def against_the_target(folder: Path) -> pd.DataFrame:
     """With the points that mend and the best other victim lose from the clean GCN."""
-    frame = records(folder)
-    means = mean_table(frame, ["dataset", "attack"], "victim")
+    means = mean_table(best_on_validation(records(folder)), ["dataset", "attack"], "victim")
     means["none+mlp"] = means["none+mlp"].groupby("dataset").transform("max")
     lost = means.rsub(means["none+gcn"].xs("none", level="attack"), axis=0, level="dataset")
     ours, rival = lost["mend+gcn"], lost.drop(columns="mend+gcn").min(axis=1)
@@ -258,7 +283,7 @@ def markdown(frame: pd.DataFrame) -> str:
     def text(cell: object) -> str:
         if isinstance(cell, float):
             return "" if pd.isna(cell) else f"{cell:.1f}"
-        return str(cell).removeprefix("none+").replace(" + ", "+").replace("+", " + ")
+        return str(cell).replace("none+", "").replace(" + ", "+").replace("+", " + ")
 
     flat = frame.reset_index()
     header = [text(name) if isinstance(name, str) else f"{name:g}" for name in flat.columns]

@@ -1,18 +1,21 @@
-"""A GCN's accuracy behind `mend` with one part left out at a time. `auto` chooses anew for each variant."""
+"""What each part of `mend` adds: `python scripts/mend_ablation.py accuracy`, or `scores`."""
 
+import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from statistics import fmean
 from unittest.mock import patch
 
+from scipy.stats import mannwhitneyu
 from torch import Tensor
 from torch.nn.functional import normalize
 from torch_geometric.data import Data
 
 import graphward
-from graphward.attacks import PGD, Attack, Metattack, Published
+from graphward.attacks import DICE, PGD, Attack, Metattack, Published
 from graphward.defenses import Mend, mend
+from graphward.graph.edges import locate, pairs_of
 from graphward.graph.sparse import row_products
 from graphward.models import GCN
 from graphward.training import accuracy, fit, predict
@@ -43,19 +46,55 @@ VARIANTS: dict[str, tuple[Mend, Callable[[], AbstractContextManager]]] = {
 }
 
 
+SCORES = {
+    "both cosines": nullcontext,
+    "only the diffused score": only_diffused,
+    "only the score without the edge": only_without_edge,
+    "scores from Z alone": from_z_alone,
+}
+
+
 def poisoned(dataset: str, attack: Attack) -> Data:
     data = graphward.load(dataset)
     return attack(data, attack.budget(data, 0.25)).apply(data)
 
 
-def main() -> None:
+def print_header(graphs: dict[str, Data]) -> None:
+    print("| `mend` |", " | ".join(graphs), "|\n" + "|---" * (len(graphs) + 1) + "|")
+
+
+def auroc(attacked: Data) -> float:
+    """The chance that an inserted edge scores lower than an honest one."""
+    pairs = pairs_of(attacked)
+    honest = locate(pairs_of(graphward.load(attacked.name)), pairs, attacked.num_nodes) >= 0
+    scores = Mend().pair_scores(attacked, pairs)
+    return mannwhitneyu(scores[honest], scores[~honest]).statistic / int(honest.sum() * (~honest).sum())
+
+
+def compare_scores() -> None:
     graphs = {
         "Cora, `published`": poisoned("cora", Published()),
         "Citeseer, `published`": poisoned("citeseer", Published()),
         "Cora, `pgd`": poisoned("cora", PGD()),
-        "Photo, `metattack`": poisoned("photo", Metattack()),
+        "Citeseer, `pgd`": poisoned("citeseer", PGD()),
+        "Cora-ML, `dice`": poisoned("cora_ml", DICE()),
+        "Photo, `dice`": poisoned("photo", DICE()),
     }
-    print("| `mend` |", " | ".join(graphs), "|\n" + "|---" * (len(graphs) + 1) + "|")
+    print_header(graphs)
+    for name, changed in SCORES.items():
+        with changed():
+            print(f"| {name} |", " | ".join(f"{auroc(graph):.3f}" for graph in graphs.values()), "|", flush=True)
+
+
+def compare_accuracy() -> None:
+    """A GCN's accuracy with one part left out at a time. `auto` chooses anew for each variant."""
+    graphs = {
+        "Cora, `published`": poisoned("cora", Published()),
+        "Citeseer, `published`": poisoned("citeseer", Published()),
+        "Cora, `pgd`": poisoned("cora", PGD()),
+        "Photo, `metattack`": poisoned("photo", Metattack(flips_per_node=None)),
+    }
+    print_header(graphs)
     for name, (defense, changed) in VARIANTS.items():
         with changed():
             purified = [defense(graph) for graph in graphs.values()]
@@ -67,4 +106,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    {"accuracy": compare_accuracy, "scores": compare_scores}[sys.argv[1]]()

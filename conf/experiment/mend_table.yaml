@@ -9,6 +9,9 @@ hydra:
     cells:
       - dataset=cora,citeseer,photo split=random split.seed=15,16,17 attack=metattack,pgd,prbcd,dice attack.rate=0,0.25
       - - model=gcn defense=none,jaccard,talos,garnet,mend
-        - model=gnnguard,grand defense=none
-        - model=softmedian defense=gdc
+        # Each robust model tries three values of its main setting. The table takes the best on validation nodes.
+        - model=gnnguard defense=none model.threshold=0.05,0.1,0.2
+        - model=grand defense=none model.steps=2,4,8
+        - model=midgcn defense=none model.alpha=0.4,0.5,0.6
+        - model=softmedian defense=gdc model.temperature=0.2,0.5,1 model.training.patience=30
         - model=mlp defense=none attack.rate=0

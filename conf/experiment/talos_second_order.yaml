@@ -7,4 +7,4 @@ hydra:
   mode: MULTIRUN
   sweeper:
     cells:
-      - dataset=citeseer attack=metattack attack.rate=0,0.05,0.1,0.15,0.2,0.25 defense=none,jaccard,jaccard2
+      - dataset=citeseer attack=metattack attack.surrogate=talos attack.hidden=64 attack.rate=0,0.05,0.1,0.15,0.2,0.25 defense=none,jaccard,jaccard2

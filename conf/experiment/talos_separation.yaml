@@ -7,6 +7,6 @@ hydra:
   sweeper:
     cells:
       - dataset=cora,photo,computers attack.rate=0.25
-      - attack=pgd attack.loss=cross_entropy attack.temperature=1 attack.labels=ground_truth threat=poisoning
+      - attack=pgd attack.surrogate=talos attack.loss=cross_entropy attack.temperature=1 attack.labels=ground_truth threat=poisoning
       - - defense=jaccard
-        - defense=talos defense.alpha=0.3
+        - defense=talos defense.alpha=0.3,0.7

@@ -149,7 +149,7 @@ def test_auto_offers_no_cut_by_scores_that_all_tie():
     data = small_graph(100)
     data.x = None
     cuts = [each.settings for each in Talos().candidates(data, NO_CACHE) if each.strength]
-    assert {each["alpha"] for each in cuts} == {0.1, 0.3, 0.5}
+    assert {each["alpha"] for each in cuts} == {0.1, 0.3, 0.5, 0.7}
 
 
 def test_without_labels_it_asks_for_an_amount():

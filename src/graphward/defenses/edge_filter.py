@@ -52,9 +52,22 @@ class Edges:
 
 @dataclass(kw_only=True)
 class EdgeFilter(Defense):
-    """Write `pair_scores`. `edges_removed` is a share of the edges if a float, and a count if an integer.
+    """The base of the defenses that give each edge a score and remove the edges that score lowest.
 
-    `auto` chooses a least score and not a share, so that the fitted filter cuts more when more bad edges arrive.
+    To write one, subclass it as a dataclass and define `pair_scores`.
+
+    Args:
+        edges_removed: A float is a share of the undirected edges, and an integer is a count. `auto` chooses a
+            threshold on the score by the validation nodes, so that the fitted filter removes more edges when more
+            bad ones arrive.
+
+    Example:
+        >>> from graphward.defenses import EdgeFilter
+        >>> class NearFeatures(EdgeFilter):
+        ...     def pair_scores(self, data, pairs):
+        ...         return -(data.x[pairs[0]] - data.x[pairs[1]]).norm(dim=1)
+        >>> NearFeatures(edges_removed=0.2)(data).num_edges < data.num_edges
+        True
     """
 
     edges_removed: float | int | str = "auto"

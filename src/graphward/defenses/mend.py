@@ -37,9 +37,22 @@ _EXACT_SEARCH_NODES, _BLOCK = 5000, 1024
 
 @dataclass(kw_only=True)
 class Mend(EdgeFilter):
-    """`neighbours` is how many links each node gets; `rank` is the width of Z.
+    """Removes the edges whose ends disagree, and then links each node to the nodes most like it.
 
-    Once fitted it keeps its embedding and the scales of its scores, so that a score means the same on a later graph.
+    The method is Graphward's own, and builds on Talos. Once fitted, it keeps its embedding and the scales of its
+    scores, so that a score means the same on a later graph. It also takes `edges_removed`, the argument of
+    `EdgeFilter`.
+
+    Args:
+        neighbours: The number of nearest neighbours that each node is linked to after the cut. `auto` tries 0 and 20
+            on the validation nodes.
+        rank: The number of dimensions in the embedding of the features.
+
+    Example:
+        >>> from graphward.defenses import Mend
+        >>> mended = Mend(edges_removed=0.2, neighbours=5)(data)
+        >>> mended.num_edges > data.num_edges
+        True
     """
 
     neighbours: int | str = "auto"

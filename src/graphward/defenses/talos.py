@@ -27,7 +27,7 @@ from graphward.support.fingerprint import code_digest
 log = logging.getLogger("graphward")
 
 # The first serves where there are no labels to choose by. Near 1, the score measures centrality and defends nothing.
-AUTO_ALPHAS = (0.3, 0.0, 0.1, 0.5)
+AUTO_ALPHAS = (0.3, 0.0, 0.1, 0.5, 0.7)
 # In units of n · (n + m), the work of exact Jaccard scores: about a second, and about a day.
 _EXACT_IS_CHEAP, _EXACT_LIMIT = 1e8, 1e13
 _WEAK_HOMOPHILY, _ENOUGH_EDGES = 0.45, 20
@@ -36,7 +36,27 @@ _MOSTLY_EQUAL = 0.75  # as any graph's edges are where one class dominates
 
 @dataclass(kw_only=True)
 class Talos(EdgeFilter):
-    """`alpha` is the paper's α in units of 1/ρ(A), so that one value means the same on every graph."""
+    """Removes the edges that add least to the global homophily of the graph.
+
+    From *Talos: A More Effective and Efficient Adversarial Defense for GNN Models Based on the Global Homophily of
+    Graphs*. It also takes `edges_removed`, the argument of `EdgeFilter`.
+
+    Args:
+        alpha: The weight of each step of a walk, from 0 up to but not including 1. It is the paper's α times the
+            spectral radius ρ(A), so that one value means the same on every graph. `auto` tries 0, 0.1, 0.3, 0.5 and
+            0.7 on the validation nodes, and takes 0.3 on a graph that has none.
+        similarity: How the features of two nodes are compared, `jaccard` or `cosine`. `auto` takes Jaccard for
+            features such as a bag of words, and cosine for dense or signed ones.
+        solver: `exact` or `sketch`, which approximates the Jaccard scores in linear time. `auto` is exact up to
+            about 6,000 nodes.
+        landmarks: The number of sampled nodes from which the sketch approximates the similarity of all pairs.
+
+    Example:
+        >>> from graphward.defenses import Talos
+        >>> purified = Talos(alpha=0.3, edges_removed=0.2)(data)
+        >>> purified.num_edges / data.num_edges
+        0.8
+    """
 
     alpha: float | str = "auto"
     similarity: str = "auto"

@@ -14,6 +14,23 @@ from graphward.support.errors import check_count, check_flag, check_number
 
 
 class MidGCN(nn.Module):
+    """A two-layer GCN that passes the middle frequencies of the graph, which attacks disturb least.
+
+    From Huang et al., *Robust Mid-Pass Filtering Graph Convolutional Networks*, WWW 2023.
+
+    Args:
+        hidden: The width of the hidden layer.
+        dropout: The share of inputs and of hidden units that is dropped in training.
+        alpha: The α of the filter (αI - S)(I + S), from 0 to 2, where S is the normalised adjacency without loops.
+        normalise: Whether each node's features are scaled to sum to 1. Turn it off where a node has hundreds.
+
+    Example:
+        >>> from graphward.models import MidGCN
+        >>> model = MidGCN(in_channels=data.num_features, out_channels=3, hidden=32)
+        >>> model(data.x, data.edge_index).shape
+        torch.Size([200, 3])
+    """
+
     hops = 4
     takes_sparse_features = True
 
