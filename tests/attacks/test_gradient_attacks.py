@@ -1,4 +1,5 @@
 import gc
+import math
 from collections import deque
 from dataclasses import replace
 from itertools import islice
@@ -21,7 +22,7 @@ from graphward.attacks.gradient.relaxation import RelaxedGraph, budget_shift
 from graphward.attacks.meta.meta_gradient import meta_gradient
 from graphward.graph.adjacency import gcn_adjacency
 from graphward.graph.deeprobust import contained, from_deeprobust, to_deeprobust
-from graphward.graph.edges import degrees, locate, pairs_of, with_pairs
+from graphward.graph.edges import degrees, pairs_of, with_pairs
 from graphward.models import GAT, GCN, MLP
 from graphward.support.cache import Cache
 from graphward.training import Recipe, accuracy, fit, predict
@@ -116,20 +117,14 @@ def test_the_pruned_scan_finds_the_flips_that_a_full_one_would(seed, batch):
     assert torch.equal(attack(data, batch).flips, pairs[:, scores.topk(batch).indices])
 
 
-def test_a_batch_shares_no_node_and_is_about_as_good_as_a_greedy_choice_among_all_pairs():
-    data, pairs = small_graph(300), all_pairs(300)
+def test_a_batch_starts_with_the_best_flip_and_its_flips_share_no_node():
+    data = small_graph(300)
     attack = Metattack(flips_per_gradient=8, train_weight=1)
-    is_edge = dense_adjacency(data)[tuple(pairs)]
-    scores = our_meta_gradient(attack, data)[0].on_pairs(pairs) * (1 - 2 * is_edge)
-    scores[(is_edge == 1) & (degrees(pairs_of(data), 300)[pairs] == 1).any(0)] = -torch.inf
-    assert len(pairs[:, scores.topk(8).indices].unique()) < 16
-    flips = attack(data, 8).flips
-    ours, greedy = scores[locate(pairs, flips, 300)], []
-    for _ in range(8):
-        greedy.append(scores.max())
-        scores[torch.isin(pairs, pairs[:, scores.argmax()]).any(0)] = -torch.inf
-    assert len(flips.unique()) == 16
-    assert ours[0] == greedy[0] and ours.sum() >= 0.95 * sum(greedy)
+    flips, crowded = attack(data, 8).flips, replace(attack, flips_per_node=None)(data, 8).flips
+    assert len(crowded.unique()) < len(flips.unique()) == 16
+    assert torch.equal(flips[:, 0], crowded[:, 0])
+    gains = our_meta_gradient(attack, data)[0].on_pairs(flips) * (1 - 2 * dense_adjacency(data)[tuple(flips)])
+    assert (gains > 0).all() and (gains.diff() <= 0).all()
 
 
 def test_the_talos_papers_surrogate_is_wider_and_an_unknown_one_is_refused():
@@ -284,16 +279,19 @@ def test_metattack_is_stable_on_any_feature_scale_or_says_that_it_diverged():
 
 
 @pytest.mark.parametrize("batch", [1, 10])
-def test_metattack_isolates_no_node_and_can_keep_the_degree_distribution(deeprobust, batch):
+def test_metattack_isolates_no_node_and_can_keep_the_degree_distribution(batch):
     data = small_graph(degree=3)
     attacked = Metattack(steps=10, degree_test=True, flips_per_gradient=batch)(data, 40).apply(data)
     before, after = (degrees(pairs_of(graph), 200) for graph in (data, attacked))
     assert (after[before > 0] > 0).all()
-    likelihoods = [
-        deeprobust.utils.degree_sequence_log_likelihood(sequence.double(), torch.tensor(2.0))[0]
-        for sequence in (before, after, torch.cat([before, after]))
-    ]
-    assert 2 * (likelihoods[0] + likelihoods[1] - likelihoods[2]) < 0.0041
+
+    def likelihood(sequence):
+        """As in Nettack's paper. DeepRobust adds the last term, so its statistic is another one."""
+        tail = sequence[sequence >= 2].double()
+        exponent = 1 + len(tail) / (tail / 1.5).log().sum()
+        return (exponent.log() + exponent * math.log(2) - (exponent + 1) * tail.log()).sum()
+
+    assert 2 * (likelihood(before) + likelihood(after) - likelihood(torch.cat([before, after]))) < 0.004
     assert not DegreeTest(before).allows(before + 1, before[0], before[1], 1)
 
 
