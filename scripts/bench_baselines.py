@@ -7,6 +7,7 @@ from functools import partial
 from statistics import median
 from typing import Any
 
+import torch
 from measure import compare, run_cases, seconds, timed
 from torch_geometric.data import Data
 
@@ -88,7 +89,7 @@ class _Enough(Exception):
 
 
 def minmax() -> None:
-    """Cora at 25%. Our time includes the final sampling. DeepRobust's 200 steps are fixed, so it is stopped after 6."""
+    """Cora at 25%. Our time includes the final sampling. DeepRobust's 200 steps are fixed, so it is stopped after 4."""
     data = graphward.load("cora")
     attack, graph, ends = MinMax(model=fit(models.GCN, data).model), to_deeprobust(data), []
     ours = seconds(partial(attack, data, 1267), 1, False) / attack.epochs
@@ -101,12 +102,12 @@ def minmax() -> None:
         def end_step(budget: int) -> None:
             project(budget)
             ends.append(time.perf_counter())
-            if len(ends) == 6:
+            if len(ends) == 4:
                 raise _Enough
 
         peer.projection = end_step
-        peer.attack(graph.features, graph.adj, graph.labels, graph.idx_train, 1267)
-    compare("MinMax, one step", ours, "DeepRobust", (ends[-1] - ends[0]) / 5)
+        peer.attack(data.x, torch.from_numpy(graph.adj.toarray()), data.y, graph.idx_train, 1267)
+    compare("MinMax, one step", ours, "DeepRobust", (ends[-1] - ends[0]) / 3)
 
 
 def gnnguard() -> None:
