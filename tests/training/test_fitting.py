@@ -97,6 +97,8 @@ def test_mistakes_name_their_key(data):
         fit(GCN, data, Recipe(lr=1e30, input_step=None))
     with pytest.raises(GraphwardError, match=r"model\.training\.epochs"):
         fit(GCN, data, trainer={"max_epochs": 5})
+    with pytest.raises(GraphwardError, match="gradient_clip_val"):
+        fit(GCN, data, trainer={"gradient_clip_val": 1})
     with pytest.raises(GraphwardError, match=r"model\.training\.monitor"):
         Recipe(monitor="test")
 

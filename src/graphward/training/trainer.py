@@ -50,7 +50,10 @@ def lightning_trainer(
         # Lightning ends training at SIGTERM, which a preempted job must outlive until it has been requeued. It has no
         # setting against this. Signals thus keep the meaning that the program gave them.
         vars(trainer._signal_connector)["register_signal_handlers"] = lambda: None
-        yield trainer
+        try:
+            yield trainer
+        except MisconfigurationException as error:
+            raise GraphwardError(f"Lightning refuses to train: {error}") from error
 
 
 def device_of(settings: Mapping[str, Any]) -> torch.device:
