@@ -4,6 +4,7 @@ import ast
 import doctest
 import inspect
 import re
+from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -83,3 +84,33 @@ def test_load_declares_the_options_of_every_source():
 def test_load_refuses_an_option_of_another_source(name):
     with pytest.raises(graphward.GraphwardError, match=f"A setting of {name} must be one of .* not 'directed'"):
         graphward.load(name, directed=True)
+
+
+def described(owner):
+    """The arguments that the entries of its own docstring name."""
+    sections = re.findall(r"^(?:Args|Attributes):\n((?: +.*\n?)+)", inspect.cleandoc(owner.__doc__ or ""), re.MULTILINE)
+    entries = re.findall(r"^ {4}(\w[\w, ]*):", "".join(sections), re.MULTILINE)
+    return {name for entry in entries for name in entry.split(", ")}
+
+
+def test_every_public_name_has_an_example():
+    lacking = [name for name, each in PUBLIC.items() if ">>>" not in (each.__doc__ or "")]
+    assert not lacking, ", ".join(lacking)
+
+
+def test_every_argument_is_described_and_exists():
+    faults = []
+    for name, each in LISTED.items():
+        if not inspect.getdoc(each):
+            faults.append(f"{name} has no docstring")
+        if not callable(each) or each is graphward.GraphwardError:
+            continue
+        taken = {key for key in inspect.signature(each).parameters if key != "self" and key[0] != "_"}
+        if inspect.isclass(each):  # a base on the pages, or the package, may describe what several classes share
+            sources = [base for base in each.__mro__ if base in LISTED.values()]
+            known = set().union(*map(described, [*sources, import_module(".".join(name.split(".")[:2]))]))
+        else:  # a short method may name its arguments in its sentence
+            known = described(each) | set(re.findall(r"`(\w+)`", each.__doc__ or ""))
+        faults += [f"{name} does not describe {key}" for key in sorted(taken - known)]
+        faults += [f"{name} has no argument {key}" for key in sorted(described(each) - taken)]
+    assert not faults, "\n".join(faults)
