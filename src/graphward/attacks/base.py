@@ -277,7 +277,7 @@ class GreedyAttack(Attack):
 
     @abstractmethod
     def rounds(self, data: Data, flips: Tensor) -> Iterator[Tensor]:
-        """Continue from the 2 x k tensor `flips`. After each round, yield all flips made so far."""
+        """Continue the attack on `data` from the 2 x k tensor `flips`. After each round, yield all flips so far."""
 
     def rounds_on(self, problem: Problem, flips: Tensor) -> Iterator[Tensor]:
         """Override this too, to use the victim or the limits at each node."""

@@ -121,7 +121,12 @@ class Defense(Purifier):
 
     @abstractmethod
     def candidates(self, data: Data, cache: Cache) -> Sequence[Candidate]:
-        """Return a `Candidate` for each choice that `auto` may make, or just one. `data` has no test labels."""
+        """Return a `Candidate` for each choice that `auto` may make, or just one.
+
+        Args:
+            data: The graph, with its test labels hidden.
+            cache: Where expensive work may be kept for other runs. A defense is free to ignore it.
+        """
 
     def auto_settings(self) -> list[str]:
         """The names of the settings that need validation nodes."""

@@ -86,7 +86,7 @@ class EdgeFilter(Defense):
 
     @abstractmethod
     def pair_scores(self, data: Data, pairs: Tensor) -> Tensor:
-        """A score for each column of `pairs`, the undirected edges. Low is suspect."""
+        """Return a score for each column of `pairs`, the undirected edges of `data`. Low is suspect."""
 
     def scorings(self, data: Data, pairs: Tensor, cache: Cache) -> list[Scoring]:
         """Override this to let `auto` choose among several scorings, each with the settings behind it."""
@@ -175,7 +175,7 @@ class EdgeFilter(Defense):
         return survives.index_put_(tuple(unordered_edges(edges.pairs)), kept.repeat(2))
 
     def score(self, data: Data) -> Tensor:
-        """The score of each column of `edge_index`; low is suspect. A loop is never suspect, and scores infinity."""
+        """Return a score for each column of the `edge_index` of `data`. Low is suspect, and a loop scores infinity."""
         edges = Edges(data, pairs_of(data))
         scorings = self.scorings(hide_test_labels(data), edges.pairs, NO_CACHE)
         scores = self.purify(data).scores if len(scorings) > 1 and has_split(data) else scorings[0][1]

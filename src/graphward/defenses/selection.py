@@ -21,14 +21,29 @@ _UNLABELLED_CREDIT = 0.5
 
 @dataclass(frozen=True)
 class Candidate:
-    """One way to purify a graph. The graph is built on demand, so that a search holds one at a time."""
+    """One way to purify a graph. `Defense.candidates` returns those among which `auto` chooses.
+
+    Args:
+        build: A function without arguments that makes the purified graph, so that a search holds one graph at a time.
+        settings: The settings behind it, for the record. Those that name attributes are set on the fitted defense.
+        strength: How hard it cleans, in any unit.
+        scores: A score for each undirected edge of the input, where low is suspect.
+        least_cost: The validation score that it is assumed to cost on a clean graph, even if less is measured.
+        learned: Further attributes for the fitted defense, with which it repeats this choice on another graph.
+
+    Example:
+        >>> from graphward.defenses import Candidate, Jaccard
+        >>> candidate = Candidate(lambda: Jaccard(threshold=0.1)(data), settings={"threshold": 0.1}, strength=0.1)
+        >>> candidate.build().num_edges < data.num_edges
+        True
+    """
 
     build: Callable[[], Data]
-    settings: dict[str, Any] = field(default_factory=dict)  # for the record; those that name attributes are kept
-    strength: float = 0  # how hard it cleans, in any unit
-    scores: Tensor | None = None  # for each pair of the input, low if suspect
-    least_cost: float = 0  # the validation score that it is assumed to cost a clean graph, whatever is measured
-    learned: dict[str, Any] = field(default_factory=dict)  # further attributes that repeat it on another graph
+    settings: dict[str, Any] = field(default_factory=dict)
+    strength: float = 0
+    scores: Tensor | None = None
+    least_cost: float = 0
+    learned: dict[str, Any] = field(default_factory=dict)
 
 
 def select(

@@ -82,7 +82,12 @@ class NodeAttack(Attacker, ABC):
     kinds: ClassVar[tuple[str, ...]] = ("features", "injection")
 
     def perturb(self, problem: Problem, task: Task) -> Perturbation:
-        """Return the result of `Perturbation.of_features` or `Perturbation.of_injection` on `problem.graph`."""
+        """Return the result of `Perturbation.of_features` or `Perturbation.of_injection` on `problem.graph`.
+
+        Args:
+            problem: The graph, and all else that the attacker knows.
+            task: The nodes to misclassify, and what may be changed.
+        """
         return self.prepared(problem)(task)
 
     def prepared(self, problem: Problem) -> Search:

@@ -48,7 +48,7 @@ class TargetedAttack(Attacker, ABC):
 
     @abstractmethod
     def perturb(self, problem: Problem) -> dict[int, Perturbation]:
-        """Return a perturbation for each target, in a dict by node number."""
+        """Attack the graph in `problem`, and return a perturbation for each target in a dict by node number."""
 
     @abstractmethod
     def check(self, data: Data) -> None:
