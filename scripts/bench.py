@@ -7,11 +7,14 @@ from pathlib import Path
 
 from measure import run_cases
 
+FAILED: list[str] = []  # the other suites go on
+
 
 def suite(script: Path) -> Callable[[], None]:
     def run() -> None:
         print(f"\n# {script.name}", flush=True)
-        subprocess.run([sys.executable, script], check=True)
+        if subprocess.run([sys.executable, script]).returncode:
+            FAILED.append(script.name)
 
     run.__name__ = script.stem.removeprefix("bench_")
     return run
@@ -19,3 +22,4 @@ def suite(script: Path) -> Callable[[], None]:
 
 if __name__ == "__main__":
     run_cases(*map(suite, sorted(Path(__file__).parent.glob("bench_*.py"))))
+    sys.exit(f"Failed: {', '.join(FAILED)}" if FAILED else 0)

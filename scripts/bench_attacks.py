@@ -104,16 +104,5 @@ def large() -> None:
         print(in_fresh_process(large_run, name), flush=True)
 
 
-def batching() -> None:
-    """What several flips a gradient cost in strength: Cora at 25%, mean of ten trainings."""
-    data = graphward.load("cora")
-    for batch in (1, 3, 10, 30, 100):
-        took, perturbation = timed(partial(Metattack(flips_per_gradient=batch), data, 1267))
-        print(
-            f"{batch} flips a gradient: {took:.1f} s, GCN {poisoned_accuracy(perturbation.apply(data), 10):.1%}",
-            flush=True,
-        )
-
-
 if __name__ == "__main__":
-    run_cases(metattack, pgd, prbcd, others, large, batching)
+    run_cases(metattack, pgd, prbcd, others, large)

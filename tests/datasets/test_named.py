@@ -18,7 +18,8 @@ from graphward.datasets.download import known_files
 from graphward.datasets.files.options import FileOptions
 from graphward.datasets.named import NAMES
 from graphward.graph.edges import both_directions, pairs_of
-from graphward.graph.labels import MASKS, edge_homophily
+from graphward.graph.homophily import edge_homophily
+from graphward.graph.labels import MASKS
 from graphward.support.folders import CONF
 
 # Part of the names of its files; nodes, edges, features, classes and edge homophily.

@@ -7,7 +7,7 @@ from torch_geometric.nn.models import GCN, MLP
 from graphward import GraphwardError, load
 from graphward.datasets.synthetic import generate
 from graphward.graph.edges import both_directions, degrees, edge_attributes, pairs_of
-from graphward.graph.labels import edge_homophily
+from graphward.graph.homophily import edge_homophily
 from graphward.graph.randomness import seeded
 
 

@@ -15,7 +15,8 @@ from graphward.classifiers import saving
 from graphward.classifiers.encoding import Encoding
 from graphward.classifiers.known_labels import labels_of, reads_labels, with_known_labels
 from graphward.classifiers.oracle import Oracle, weights_for
-from graphward.defenses.base import NoDefense, Purified, Purifier, Step, purifier_and_patch
+from graphward.defenses.base import NoDefense, Purified, Purifier
+from graphward.defenses.chain import Step, purifier_and_patch
 from graphward.defenses.patch import Patch
 from graphward.graph.features import node_features
 from graphward.graph.labels import (

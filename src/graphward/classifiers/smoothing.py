@@ -11,7 +11,8 @@ from torch_geometric.data import Data
 
 from graphward.classifiers.classifier import Classifier, GraphFunction
 from graphward.classifiers.smoothing_bounds import BOUNDS, SmoothingCertificate
-from graphward.defenses.base import NoDefense, Step, purifier_and_patch
+from graphward.defenses.base import NoDefense
+from graphward.defenses.chain import Step, purifier_and_patch
 from graphward.graph.edges import locate, pairs_from_keys, undirected_pairs, unordered_edges
 from graphward.graph.reuse import fixed_inputs
 from graphward.models.gcn import GCN

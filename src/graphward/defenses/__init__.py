@@ -5,7 +5,8 @@ being classified off from a few suspect nodes. A setting of `auto` is chosen on 
 test label.
 """
 
-from graphward.defenses.base import Chain, Defense, NoDefense, Purified, Purifier, TransformDefense
+from graphward.defenses.base import Defense, NoDefense, Purified, Purifier, TransformDefense
+from graphward.defenses.chain import Chain
 from graphward.defenses.deeprobust import DeepRobustJaccard, DeepRobustSVD
 from graphward.defenses.edge_filter import EdgeFilter
 from graphward.defenses.garnet import GARNET

@@ -10,7 +10,8 @@ from torch_geometric.data import Data
 from graphward.defenses.judges import Judge, Verdict
 from graphward.defenses.selection import CLEAR_ERRORS
 from graphward.graph.edges import pairs_of
-from graphward.graph.labels import UNKNOWN, homophily_above_chance, labelled_ends
+from graphward.graph.homophily import homophily_above_chance, labelled_ends
+from graphward.graph.labels import UNKNOWN
 
 # From 0 for random wiring to 1. Citation graphs stay above this under attacks on a quarter of their edges.
 _LEAST_HOMOPHILY, _ENOUGH_EDGES = 0.15, 20

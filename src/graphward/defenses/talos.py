@@ -17,7 +17,8 @@ from graphward.graph.adjacency import adjacency
 from graphward.graph.edges import both_directions, pairs_of
 from graphward.graph.features import node_features
 from graphward.graph.global_homophily import EdgeHomophily
-from graphward.graph.labels import edge_homophily, has_split, homophily_above_chance, labelled_ends
+from graphward.graph.homophily import edge_homophily, homophily_above_chance, labelled_ends
+from graphward.graph.labels import has_split
 from graphward.graph.similarity import SIMILARITIES, Jaccard, all_similarities, feature_similarity
 from graphward.graph.walks import Walks
 from graphward.support.cache import NO_CACHE, Arrays, Cache

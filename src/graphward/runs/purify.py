@@ -5,7 +5,7 @@ from pathlib import Path
 
 from graphward.datasets.export import check_output, write_purified
 from graphward.datasets.files import SourceGraph
-from graphward.defenses.base import purifier_and_patch
+from graphward.defenses.chain import purifier_and_patch
 from graphward.defenses.edge_filter import EdgeFilter
 from graphward.runs.components import Loader, defenses
 from graphward.runs.job import Job

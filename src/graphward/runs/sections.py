@@ -12,7 +12,8 @@ from graphward.defenses.base import Purified
 from graphward.graph.content import content_digest
 from graphward.graph.edges import locate, pairs_of
 from graphward.graph.features import node_features
-from graphward.graph.labels import MASKS, UNKNOWN, edge_homophily
+from graphward.graph.homophily import edge_homophily
+from graphward.graph.labels import MASKS, UNKNOWN
 from graphward.graph.metrics import scores
 from graphward.runs.record import metric_keys
 
