@@ -59,7 +59,7 @@ def mean_table(frame: pd.DataFrame, rows: list[str], column: str, value: str = "
 
 def with_variants(frame: pd.DataFrame) -> pd.DataFrame:
     """Marks the two victims that run a second time, with other settings."""
-    tuned = (frame.defense == "jaccard") & (frame["config.defense.threshold"] == "auto")
+    tuned = (frame.defense == "jaccard") & (frame.get("config.defense.threshold") == "auto")
     narrow = (frame.model == "midgcn") & (frame["config.model.hidden"] == 16)
     return frame.assign(variant=pd.Series("", frame.index).mask(tuned, "tuned ").mask(narrow, "narrow "))
 
@@ -91,13 +91,26 @@ def table2(folder: Path) -> pd.DataFrame:
 
 @table("talos")
 def table4(folder: Path) -> pd.DataFrame:
-    return beside_the_paper(folder, ["4"], ["dataset", "model", "defense"], "rate").drop("tuned jaccard", level=2)
+    both = beside_the_paper(folder, ["4"], ["dataset", "model", "defense"], "rate")
+    return both.drop("tuned jaccard", level="defense", errors="ignore")
 
 
 @table("talos")
 def midgcn(folder: Path) -> pd.DataFrame:
     both = beside_the_paper(folder, ["2", "B1"], ["dataset", "attack", "victim"], "rate")
     return both[both.index.isin(["none+midgcn", "narrow none+midgcn", "talos+gcn"], "victim")]
+
+
+@table("talos_fixed")
+def fixed_cut(folder: Path) -> pd.DataFrame:
+    return mean_table(records(folder), ["dataset", "defense"], "rate")
+
+
+@table("crowding")
+def crowding(folder: Path) -> pd.DataFrame:
+    frame = records(folder)
+    frame["flips at a node"] = frame["config.attack.flips_per_node"].map("{:g}".format, na_action="ignore")
+    return mean_table(frame.fillna({"flips at a node": "any"}), ["flips at a node"], "attack.flips_per_gradient")
 
 
 @table("talos_table3")
@@ -185,7 +198,11 @@ def against_the_target(folder: Path) -> pd.DataFrame:
 
 @table("mend_table")
 def mend_table(folder: Path) -> pd.DataFrame:
-    return against_the_target(folder)
+    """With the best that any other victim reaches if its setting is picked by test accuracy, which favours it."""
+    others = records(folder).query("defense != 'mend'")
+    best = others.groupby(["dataset", "attack", "victim", "config.split.seed"]).test_accuracy.max()
+    upper_bound = best.groupby(level=[0, 1, 2]).mean().groupby(level=[0, 1]).max()
+    return against_the_target(folder).assign(**{"best other, tuned on test": upper_bound})
 
 
 @table("mend_unseen")
