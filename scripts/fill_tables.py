@@ -85,7 +85,7 @@ def beside_the_paper(folder: Path, tables: list[str], rows: list[str], column: s
 
 @table("talos")
 def table2(folder: Path) -> pd.DataFrame:
-    victims = ["none+gcn", "jaccard+gcn", "svd+gcn", "none+robustgcn", "none+gnnguard", "talos+gcn"]
+    victims = ["none+gcn", "jaccard+gcn", "svd+gcn", "none+robustgcn", "none+gnnguard", "none+prognn", "talos+gcn"]
     return beside_the_paper(folder, ["2"], ROW, "victim").reindex(columns=[*victims, "tuned jaccard+gcn"])
 
 

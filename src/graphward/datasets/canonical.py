@@ -110,7 +110,7 @@ def _largest_component(pairs: Tensor, num_nodes: int) -> Tensor:
 def _feature_tensor(features: Any) -> Tensor:
     if not sp.issparse(features):
         return torch.from_numpy(np.ascontiguousarray(features, dtype=np.float32))
-    features = features.astype(np.float32)
+    features = features.astype(np.float32, copy=False)
     if features.shape[0] * features.shape[1] <= MAX_DENSE_CELLS:
         return torch.from_numpy(features.toarray())
     entries = features.tocoo()
