@@ -219,7 +219,8 @@ def published(folder: Path) -> pd.DataFrame:
 def suite(folder: Path) -> pd.DataFrame:
     """With the result of the best gradient member beside the worst case."""
     frame = records(folder)
-    frame["victim"] = frame.victim.where(frame.get("config.defense.neighbours") != 20, "fixed mend+gcn")
+    is_fixed = frame.get("config.defense.neighbours", pd.Series(0, frame.index)) == 20
+    frame["victim"] = frame.victim.mask(is_fixed, "fixed mend+gcn")
     attacked = frame.query("rate > 0").set_index(["dataset", "victim", "rate"])
     members = (
         attacked["attack.members"].map(lambda each: {one["name"]: one["accuracy"] for one in each}).apply(pd.Series)
