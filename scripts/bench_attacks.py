@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 import torch
 from bench_training import PlainGCN, plain_loop
-from measure import compare, in_fresh_process, peak_gigabytes, run_cases, seconds, timed
+from measure import DEVICE, compare, in_fresh_process, on_device, peak_gigabytes, run_cases, seconds, timed, timed_warm
 from torch_geometric.data import Data
 
 import graphward
@@ -27,7 +27,7 @@ def poisoned_accuracy(data: Data, repeats: int = 3) -> float:
 
 def metattack() -> None:
     """One flip on Cora, surrogates aside. DeepRobust gets sparse features, on which it is faster."""
-    data, attack = graphward.load("cora"), Metattack()
+    data, attack = on_device("cora"), Metattack()
     with attack.problem(None, data, Threat()) as problem:
         rounds, memory, ours = attack.rounds_on(problem, data.edge_index[:, :0]), [], 0.0
         next(rounds)
@@ -38,9 +38,10 @@ def metattack() -> None:
     unlabelled = np.setdiff1d(np.arange(data.num_nodes), graph.idx_train)
     with contained(0):
         surrogate = deeprobust_surrogate(graph, linear=True)
-        peer = import_deeprobust().global_attack.Metattack(surrogate, data.num_nodes, device="cpu", lambda_=0)
+        surrogate.to(DEVICE).device, surrogate.output = DEVICE, surrogate.output.to(DEVICE)
+        peer = import_deeprobust().global_attack.Metattack(surrogate, data.num_nodes, device=DEVICE, lambda_=0)
         inputs = (graph.features, graph.adj, graph.labels, graph.idx_train, unlabelled)
-        theirs, _ = timed(lambda: peer.attack(*inputs, 4, ll_constraint=False))
+        theirs, _ = timed_warm(lambda: peer.to(DEVICE).attack(*inputs, 4, ll_constraint=False))
     note = "MB after 100, 200 and 300 flips: " + ", ".join(f"{each:.0f}" for each in memory)
     compare("Metattack, one flip", ours, "DeepRobust", theirs / 4, note)
 
@@ -65,15 +66,15 @@ def prbcd() -> None:
     """Cora at 25%: the same weights, block, epochs, labels and loss."""
     with warnings.catch_warnings(action="ignore"):
         from torch_geometric.contrib.nn import PRBCDAttack
-    data = graphward.load("cora")
+    data = on_device("cora")
     plain, model = plain_loop(data, partial(PlainGCN, cached=False)).eval(), GCN(data.num_features, 7)
     for layer, source in ((model.first, plain.first), (model.later[0], plain.second)):
         layer.linear.weight.data, layer.bias.data = source.lin.weight.data.T.contiguous(), source.bias.data
     attack = PRBCD(model=model, labels="ground_truth", block_size=250_000, temperature=1)
-    ours, perturbation = timed(partial(attack, data, 1267))
+    ours, perturbation = timed_warm(partial(attack, data, 1267))
     peer, attacked = PRBCDAttack(plain, block_size=250_000, log=False), data.clone()
     nodes = data.test_mask.nonzero().flatten()
-    theirs, (attacked.edge_index, _) = timed(lambda: peer.attack(data.x, data.edge_index, data.y, 1267, nodes))
+    theirs, (attacked.edge_index, _) = timed_warm(lambda: peer.attack(data.x, data.edge_index, data.y, 1267, nodes))
     left = (accuracy(predict(model, graph), data.y, nodes) for graph in (perturbation.apply(data), attacked))
     compare("PR-BCD", ours, "PyG", theirs, "accuracy left {:.1%} and {:.1%}".format(*left))
 
@@ -91,7 +92,7 @@ def others() -> None:
 
 
 def large_run(name: str) -> str:
-    data, attack = graphward.load(name), Metattack()
+    data, attack = on_device(name), Metattack()
     budget = attack.budget(data, 0.05)
     took, perturbation = timed(partial(attack, data, budget))
     batch, memory = attack.resolved(data, budget)["flips_per_gradient"], peak_gigabytes()

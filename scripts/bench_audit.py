@@ -1,7 +1,7 @@
 """`siege` and the suite against a GCN at 5%, beside PyG's PR-BCD on the same model. All read the test labels."""
 
 import torch
-from measure import compare, in_fresh_process, peak_gigabytes, run_cases, timed
+from measure import compare, in_fresh_process, on_device, peak_gigabytes, run_cases, timed, timed_warm
 from torch_geometric.contrib.nn import PRBCDAttack
 from torch_geometric.data import Data
 
@@ -15,13 +15,13 @@ RATE = 0.05
 
 
 def beside_pyg(name: str) -> tuple[Classifier, Data]:
-    data = graphward.load(name)
+    data = on_device(name)
     classifier = Classifier(GCN).fit(data)
-    ours, result = timed(lambda: graphward.evaluate(classifier, data, Siege(), rate=RATE))
+    ours, result = timed_warm(lambda: graphward.evaluate(classifier, data, Siege(), rate=RATE))
     peer, attacked = PRBCDAttack(classifier.models[0], block_size=250_000, log=False), data.clone()
     torch.manual_seed(0)
     inputs = (data.x, data.edge_index, data.y, len(result.perturbation), data.test_mask.nonzero().flatten())
-    theirs, (attacked.edge_index, _) = timed(lambda: peer.attack(*inputs))
+    theirs, (attacked.edge_index, _) = timed_warm(lambda: peer.attack(*inputs))
     left = accuracy(classifier.predict(attacked), data.y, data.test_mask)
     note = f"accuracy {result.clean_accuracy:.1%} to {result.accuracy:.1%}, and PyG {left:.1%}"
     compare(f"siege on {name}", ours, "PyG's PR-BCD", theirs, note)

@@ -49,13 +49,15 @@ class Method:
         with initialize_config_dir(str(CONF), version_base="1.3"):
             return OmegaConf.to_container(compose("config", [f"{self.group}={self.name}"])[self.group], resolve=True)
 
+    def factory(self) -> Callable[..., Any]:
+        return configured(self.group, self.config(), optional=(*THREAT_KEYS, "training"))
+
     @property
     def epochs(self) -> int:
         return 1 if self.name in SMALL_ONLY else EPOCHS
 
     def call(self, graph: str) -> Callable[[], Any]:
-        data, config = graphward.load(graph), self.config()
-        make = configured(self.group, config, optional=(*THREAT_KEYS, "training"))
+        data, config, make = graphward.load(graph), self.config(), self.factory()
         if self.group == "model":
             return partial(fit, make, data, Recipe(**config["training"] | {"epochs": self.epochs}))
         method = make()

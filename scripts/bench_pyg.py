@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from bench_training import PlainGCN, plain_loop
-from measure import compare, run_cases, seconds, timed
+from measure import compare, on_device, run_cases, seconds, timed_warm
 from torch import Tensor, nn
 from torch.nn.functional import dropout
 from torch_geometric import nn as layers
@@ -53,11 +53,11 @@ PEERS: dict[Callable, Callable[[int, int], nn.Module]] = {
 
 def networks() -> None:
     """With validation, at equal widths."""
-    data = graphward.load(GRAPH)
+    data = on_device(GRAPH)
     for ours, theirs in PEERS.items():
         name = getattr(ours, "func", ours).__name__
         took = seconds(partial(fit, ours, data, Recipe(epochs=EPOCHS)), 1)
-        compare(f"{name}, {EPOCHS} epochs", took, "PyG", timed(partial(plain_loop, data, theirs, EPOCHS))[0])
+        compare(f"{name}, {EPOCHS} epochs", took, "PyG", timed_warm(partial(plain_loop, data, theirs, EPOCHS))[0])
 
 
 def gdc() -> None:
@@ -72,11 +72,11 @@ def grbcd() -> None:
     """5%, in 125 rounds on blocks of 250,000, each against its own GCN."""
     with warnings.catch_warnings(action="ignore"):
         from torch_geometric.contrib.nn import GRBCDAttack
-    data = graphward.load(GRAPH)
+    data = on_device(GRAPH)
     budget, nodes = data.num_edges // 40, data.test_mask.nonzero().flatten()
-    ours, _ = timed(partial(GRBCD(model=fit(models.GCN, data).model), data, budget))
+    ours, _ = timed_warm(partial(GRBCD(model=fit(models.GCN, data).model), data, budget))
     peer = GRBCDAttack(plain_loop(data, partial(PlainGCN, cached=False)).eval(), block_size=250_000, log=False)
-    compare("GR-BCD", ours, "PyG", timed(lambda: peer.attack(data.x, data.edge_index, data.y, budget, nodes))[0])
+    compare("GR-BCD", ours, "PyG", timed_warm(lambda: peer.attack(data.x, data.edge_index, data.y, budget, nodes))[0])
 
 
 def loading() -> None:

@@ -3,13 +3,12 @@
 from functools import partial
 
 import torch
-from measure import compare, in_fresh_process, peak_gigabytes, run_cases, timed
+from measure import compare, in_fresh_process, on_device, peak_gigabytes, run_cases, timed_warm
 from scipy.stats import spearmanr
 from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.utils import to_dense_adj
 
-import graphward
 from graphward.defenses import Talos
 from graphward.graph.adjacency import adjacency
 from graphward.graph.walks import spectral_radius
@@ -21,15 +20,17 @@ def dense_scores(data: Data) -> Tensor:
     """Equations 4, 10 and 11 of the paper, in single precision. The spectral radius is Lanczos's, as ours is."""
     nodes, sets = data.num_nodes, (data.x != 0).float()
     step = ALPHA / spectral_radius(adjacency(data.edge_index, None, nodes))
-    walks = torch.linalg.inv(torch.eye(nodes) - step * to_dense_adj(data.edge_index, max_num_nodes=nodes)[0])
+    walks = torch.linalg.inv(
+        torch.eye(nodes, device=sets.device) - step * to_dense_adj(data.edge_index, max_num_nodes=nodes)[0]
+    )
     similarity = sets @ sets.T / (sets.shape[1] - (1 - sets) @ (1 - sets).T).clamp(min=1)
     return (walks @ similarity @ walks)[tuple(data.edge_index)]
 
 
 def measured(name: str, solver: str) -> tuple[float, float, list[float]]:
-    data = graphward.load(name)
+    data = on_device(name)
     score = dense_scores if solver == "dense" else Talos(alpha=ALPHA, solver=solver).score
-    runs = [timed(partial(score, data)) for _ in range(1 if solver == "dense" and name != "cora" else 3)]
+    runs = [timed_warm(partial(score, data)) for _ in range(1 if solver == "dense" and name != "cora" else 3)]
     return sorted(run[0] for run in runs)[len(runs) // 2], peak_gigabytes(), runs[0][1].tolist()
 
 

@@ -6,12 +6,11 @@ from functools import partial
 from statistics import median
 
 import torch
-from measure import compare, run_cases, seconds, timed
+from measure import DEVICE, compare, on_device, run_cases, seconds, timed, timed_warm
 from torch.nn.functional import cross_entropy, dropout
 from torch_geometric.data import Data
 from torch_geometric.nn import GCNConv
 
-import graphward
 from graphward.graph.deeprobust import contained, import_deeprobust, to_deeprobust
 from graphward.models import GAT, GCN, GRAND, SoftMedian
 from graphward.training import Recipe, accuracy, fit, predict
@@ -40,7 +39,7 @@ def plain_loop(
 ) -> torch.nn.Module:
     """As PyG's examples write it, with the normalisation cached."""
     torch.manual_seed(0)
-    model = make_model(data.num_features, int(data.y.max()) + 1)
+    model = make_model(data.num_features, int(data.y.max()) + 1).to(DEVICE)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4)
     best, weights = -1.0, model.state_dict()
     for _ in range(epochs):
@@ -57,15 +56,15 @@ def plain_loop(
 
 def deeprobust_loop(data: Data, epochs: int) -> None:
     graph = to_deeprobust(data)
-    model = import_deeprobust().defense.GCN(data.num_features, 16, int(data.y.max()) + 1, device="cpu")
+    model = import_deeprobust().defense.GCN(data.num_features, 16, int(data.y.max()) + 1, device=DEVICE).to(DEVICE)
     with contained(0):
         model.fit(graph.features, graph.adj, graph.labels, graph.idx_train, graph.idx_val, train_iters=epochs)
 
 
 def training(name: str, epochs: int, repeats: int) -> None:
-    data, work = graphward.load(name), f"{name}, {epochs} epochs"
+    data, work = on_device(name), f"{name}, {epochs} epochs"
     train = partial(fit, GCN, data, Recipe(epochs=epochs))
-    times, plain = zip(*(timed(partial(plain_loop, data, epochs=epochs)) for _ in range(repeats)), strict=True)
+    times, plain = zip(*(timed_warm(partial(plain_loop, data, epochs=epochs)) for _ in range(repeats)), strict=True)
     note = "test accuracy {:.1%} and {:.1%}".format(
         *(accuracy(predict(model, data), data.y, data.test_mask) for model in (train().model, plain[0]))
     )
@@ -85,9 +84,9 @@ def photo() -> None:
 
 def repeats() -> None:
     for name, epochs in (("cora", 200), ("cora_ml", 100), ("pubmed", 100), ("photo", 50)):
-        data, recipe = graphward.load(name), Recipe(epochs=epochs)
+        data, recipe = on_device(name), Recipe(epochs=epochs)
         fit(GCN, data, Recipe(epochs=1))  # the first fit pays for imports
-        together, _ = timed(partial(fit_seeds, GCN, data, recipe, range(10), {}))
+        together, _ = timed_warm(partial(fit_seeds, GCN, data, recipe, range(10), {}))
         in_turn = sum(timed(partial(fit, GCN, data, recipe, seed=seed))[0] for seed in range(10))
         compare(f"{name}, ten repeats of {epochs} epochs", together, "in turn", in_turn)
 
@@ -101,7 +100,7 @@ def epoch_seconds(model: Callable[..., torch.nn.Module], data: Data, epochs: int
 
 def slow_models() -> None:
     """The ratio says how many of our GCN's epochs fit into one of the model's, so a low one is good."""
-    data = graphward.load("photo")
+    data = on_device("photo")
     gcn = epoch_seconds(GCN, data, 300)
     for name, model in (("GAT", GAT), ("Soft Median", SoftMedian), ("GRAND", partial(GRAND, normalise=False))):
         compare("Photo, an epoch of our GCN", gcn, name, epoch_seconds(model, data, 50), "the mean of 50 epochs")

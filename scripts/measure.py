@@ -1,4 +1,7 @@
-"""What the benchmarks share. Run one on an otherwise idle machine: `python scripts/bench_NAME.py [CASE ...]`."""
+"""What the benchmarks share. Run one on an otherwise idle machine: `python scripts/bench_NAME.py [CASE ...]`.
+
+With `BENCH_DEVICE=cuda`, the cases that bench_gpu.py lists run both our code and the peer's on the GPU.
+"""
 
 import argparse
 import multiprocessing
@@ -17,7 +20,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+import torch
 
+import graphward
+
+DEVICE = os.environ.get("BENCH_DEVICE", "cpu")
 _PEAK_OF_CHILD = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
@@ -31,9 +38,26 @@ def seconds(work: Callable[[], Any], repeats: int = 3, warm_up: bool = True) -> 
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
+    start = _clock()
     result = work()
-    return time.perf_counter() - start, result
+    return _clock() - start, result
+
+
+def timed_warm(work: Callable[[], Any]) -> tuple[float, Any]:
+    """A GPU loads each kernel at its first use, so there the second run counts."""
+    if DEVICE != "cpu":
+        work()
+    return timed(work)
+
+
+def _clock() -> float:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def on_device(name: str) -> Any:
+    return graphward.load(name).to(DEVICE)
 
 
 def peak_gigabytes() -> float:
