@@ -10,9 +10,7 @@ from functools import reduce
 import torch
 from torch import Tensor
 
-from graphward.graph.sparse import SparseMatrix, row_products
-
-_BLOCK = 64
+from graphward.graph.sparse import SparseMatrix, block_width, row_products
 
 
 class PairGradient:
@@ -61,10 +59,11 @@ class PairGradient:
         """
         bounds, order = self.highest.sort(descending=True, stable=True)
         by_column = [dense.T.contiguous() for _, dense in self.terms]
-        for start in range(0, len(order), _BLOCK):
+        width = block_width(len(order), order.device)
+        for start in range(0, len(order), width):
             if 2 * float(bounds[start]) <= floor():
                 return
-            nodes = order[start : start + _BLOCK]
+            nodes = order[start : start + width]
             block = self.right @ self.left[nodes].T
             if self.terms:
                 own = [sparse.rows(nodes) @ dense for (sparse, _), dense in zip(self.terms, by_column, strict=True)]
