@@ -96,22 +96,6 @@ class _Rules(TorchFunctionMode):
         return result if there == is_own else _mark(result.clone(), there)
 
 
-class Launches(TorchDispatchMode):
-    """The operations of a block, and those of them for which the host would wait on a GPU."""
-
-    def __init__(self):
-        super().__init__()
-        self.kernels, self.waits = [], []
-
-    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-        waits = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(func.tags)
-        if func is torch.ops.aten.index.Tensor:
-            waits = any(index.dtype == torch.bool for index in _tensors(args[1]))
-        self.kernels.append((func, [each for each in args if isinstance(each, int | float)]))
-        self.waits += [func] * bool(waits)
-        return func(*args, **kwargs or {})
-
-
 class _Generator(torch.Generator):
     pass
 

@@ -10,7 +10,9 @@ from functools import reduce
 import torch
 from torch import Tensor
 
-from graphward.graph.sparse import SparseMatrix, block_width, row_products
+from graphward.graph.sparse import SparseMatrix, row_products
+
+_BLOCK = 64
 
 
 class PairGradient:
@@ -59,11 +61,10 @@ class PairGradient:
         """
         bounds, order = self.highest.sort(descending=True, stable=True)
         by_column = [dense.T.contiguous() for _, dense in self.terms]
-        width = block_width(len(order), order.device)
-        for start in range(0, len(order), width):
+        for start in range(0, len(order), _BLOCK):
             if 2 * float(bounds[start]) <= floor():
                 return
-            nodes = order[start : start + width]
+            nodes = order[start : start + _BLOCK]
             block = self.right @ self.left[nodes].T
             if self.terms:
                 own = [sparse.rows(nodes) @ dense for (sparse, _), dense in zip(self.terms, by_column, strict=True)]

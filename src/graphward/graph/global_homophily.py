@@ -9,7 +9,7 @@ from torch import Tensor
 from graphward.graph.edges import both_directions
 from graphward.graph.features import Matrix
 from graphward.graph.similarity import Cosine, Jaccard
-from graphward.graph.sparse import Pattern, SparseMatrix, block_width
+from graphward.graph.sparse import Pattern, SparseMatrix
 from graphward.graph.walks import Walks
 from graphward.support.progress import progress
 
@@ -39,9 +39,7 @@ class EdgeHomophily:
         if isinstance(similarity, Cosine):
             return self._gram(similarity.factor)
         scores = self._zeros()
-        for block in progress(
-            self.nodes.split(block_width(len(self.nodes), self.nodes.device)), "Talos scores", unit="block"
-        ):
+        for block in progress(self.nodes.split(_BLOCK), "Talos scores", unit="block"):
             columns = similarity.columns(block)
             identity = torch.zeros_like(columns)
             identity[block, self.nodes[: len(block)]] = 1

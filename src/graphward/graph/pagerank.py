@@ -9,13 +9,14 @@ from scipy.sparse import csr_array, diags_array, eye_array
 from torch import Tensor
 
 from graphward.graph.adjacency import inverse_power
-from graphward.graph.sparse import Pattern, SparseMatrix, block_width
+from graphward.graph.sparse import Pattern, SparseMatrix
 from graphward.graph.undirected import to_scipy
 from graphward.graph.walks import Walks
 from graphward.support.progress import progress
 
 Rows = tuple[Tensor, Tensor]  # values and columns, one row a node, the node itself first and then by size
 
+_BLOCK = 64
 _PUSH_BLOCK = 512
 
 
@@ -26,7 +27,7 @@ def exact_top_rows(looped: SparseMatrix, alphas: Sequence[float], count: int) ->
     # Allocated once: small results kept between the large temporary blocks would fragment the heap by gigabytes.
     values = scale.new_empty(len(alphas), nodes, min(count, nodes))
     places = torch.empty_like(values, dtype=torch.long)
-    for sources in _blocks(nodes, block_width(nodes, scale.device), scale.device):
+    for sources in _blocks(nodes, _BLOCK, scale.device):
         start = scale.new_zeros(nodes, len(sources)).scatter_(0, sources[None], 1)
         for index, (alpha, columns) in enumerate(zip(alphas, walks(start), strict=True)):
             values[index, sources], places[index, sources] = _top((alpha * columns).T.contiguous(), sources, count)

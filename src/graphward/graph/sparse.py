@@ -18,12 +18,6 @@ warnings.filterwarnings("ignore", message="Sparse CSR tensor support is in beta"
 _CACHED_ENTRIES, _BLOCK = 2**22, 128
 # From this many columns on, a CPU's kernel for embeddings is up to three times as fast as its sparse product.
 _BAG_WIDTH = 12
-_CPU_COLUMNS, _GPU_ENTRIES = 64, 2**24
-
-
-def block_width(nodes: int, device: torch.device) -> int:
-    """How many columns of an n x n matrix to take at a time: few stay in a CPU's cache, and many keep a GPU busy."""
-    return _CPU_COLUMNS * (1 if device.type == "cpu" else max(1, _GPU_ENTRIES // (nodes * _CPU_COLUMNS)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +71,8 @@ class SparseMatrix:
         """From a dense tensor, or a sparse one in any layout."""
         shape = (matrix.shape[0], matrix.shape[1])
         if matrix.layout == torch.strided:
-            # On a CPU, NumPy finds them ten times faster.
-            mask = matrix.bool().flatten()
-            filled = torch.from_numpy(np.flatnonzero(mask.numpy())) if mask.is_cpu else mask.nonzero().flatten()
+            # NumPy finds them ten times faster.
+            filled = torch.from_numpy(np.flatnonzero(matrix.bool().cpu().numpy())).to(matrix.device)
             row, col = pairs_from_keys(filled, shape[1])
             return SparseMatrix(Pattern(row, col, shape), matrix.flatten().index_select(0, filled))
         entries = matrix.to_sparse_coo().coalesce()

@@ -33,7 +33,7 @@ class AdversarialTrainer(NodeClassifier):
         if since >= 0 and since % adversary.attack_every == 0:
             self.data = self.attacked(self.clean.train_mask)
             self.inputs, self.named_inputs = arguments(self.model, self.data)
-        loss = self.update(epoch).item()
+        loss = self.update(epoch)
         if epoch % adversary.validate_every and epoch < self.steps - 1:
             self.best.note(self.best.history[-1]._replace(train_loss=loss))  # an old score sets no record
             return

@@ -1,6 +1,5 @@
 """The LightningModule that trains every model which brings no training of its own."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -9,7 +8,6 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from graphward.graph.features import node_features
-from graphward.support.cuda_graphs import Replayed
 from graphward.training.best_epoch import BestEpoch, Epoch
 from graphward.training.calling import arguments, logits_in
 from graphward.training.recipe import Recipe
@@ -17,9 +15,6 @@ from graphward.training.supervision import Supervision
 
 # Up to this share of the nodes, a last layer that computes their rows alone is the faster one.
 _FEW = 0.25
-# Beyond this many nodes and edges a GPU's time goes into its kernels, and replaying them would only cost memory.
-_MOST_REPLAYED = 2**21
-_OUR_LAYERS = ("graphward.models.", "torch.nn.modules.")
 
 
 class NodeClassifier(LightningModule):
@@ -31,11 +26,7 @@ class NodeClassifier(LightningModule):
     A model with more to its loss defines `training_loss(supervised, x, edge_index, edge_weight=None)`,
     where `supervised` maps logits to their cross-entropy on the training nodes. One that is slow to
     evaluate defines `validation_logits`, with the arguments of `forward`.
-
-    On a GPU, the epochs of a built-in model on a small graph are replayed as a CUDA graph.
     """
-
-    generators: Sequence[torch.Generator] = ()  # that the model draws from, besides the default one
 
     def __init__(self, model: nn.Module, data: Data, recipe: Recipe) -> None:
         super().__init__()
@@ -44,7 +35,6 @@ class NodeClassifier(LightningModule):
         self.data = data
         self.recipe = recipe
         self.best = BestEpoch(model, recipe)
-        self._replayed: Replayed[tuple[Tensor, Tensor]] | None = None
 
     @property
     def steps(self) -> int:
@@ -64,16 +54,6 @@ class NodeClassifier(LightningModule):
         self.inputs, self.named_inputs = arguments(self.model, data)
         self.supervision = Supervision(data, self.recipe)
         self._stem: Any = None
-        if self._replays():
-            self._replayed = Replayed(self._closed_epoch, self.device, self.generators)
-
-    def _replays(self) -> bool:
-        """A replay would skip the user's own code, and whatever Lightning's settings add to a step."""
-        is_ours = all(type(layer).__module__.startswith(_OUR_LAYERS) for layer in self.model.modules())
-        is_plain = self.recipe.loss is None and self.recipe.optimizer is None and not torch.is_anomaly_enabled()
-        is_plain = is_plain and self.trainer.precision == "32-true" and not vars(self.trainer)["callbacks"]
-        is_small = self.data.num_nodes + self.data.num_edges <= _MOST_REPLAYED
-        return is_ours and is_plain and is_small and not self.data.edge_index.is_cpu
 
     def logits(self, nodes: Tensor | None = None) -> Tensor:
         """A row for each node. If only the rows of `nodes` are wanted, the others may hold zeros."""
@@ -97,15 +77,7 @@ class NodeClassifier(LightningModule):
         return self._stem
 
     def training_step(self, epoch: int, _: int) -> None:
-        self.end_epoch(*(self._replayed or self._updated_and_evaluated)(epoch))
-
-    def _updated_and_evaluated(self, epoch: int) -> tuple[Tensor, Tensor]:
-        return self.update(epoch), self.evaluated()
-
-    def _closed_epoch(self, epoch: int) -> tuple[Tensor, Tensor]:
-        """It hands no stem on to the next."""
-        results, self._stem = self._updated_and_evaluated(epoch), None
-        return results
+        self.end_epoch(self.update(epoch))
 
     def supervised_loss(self, logits: Tensor) -> Tensor:
         return self.supervision.loss(logits)
@@ -117,31 +89,24 @@ class NodeClassifier(LightningModule):
             return self.network.training_loss(self.supervised_loss, *self.inputs, **self.named_inputs)
         return self.supervised_loss(self.logits(self.supervision.train.nodes))
 
-    def update(self, epoch: int) -> Tensor:
+    def update(self, epoch: int) -> float:
         self.model.train()
         loss = self.loss(epoch)
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()
         self._stem = None
-        return loss.detach()
+        return loss.item()
 
     @torch.no_grad()
-    def evaluated(self) -> Tensor:
-        """The logits for validation."""
+    def end_epoch(self, train_loss: float) -> None:
         self.model.eval()
         cheaper = getattr(self.network, "validation_logits", None)
-        if cheaper is None:
-            return self.logits(self.supervision.val.nodes)
-        return cheaper(*self.inputs, **self.named_inputs)
-
-    def end_epoch(self, train_loss: Tensor, logits: Tensor) -> None:
-        if self.best.note(Epoch(train_loss.item(), *self.supervision.validation(logits))):
+        logits = (
+            self.logits(self.supervision.val.nodes) if cheaper is None else cheaper(*self.inputs, **self.named_inputs)
+        )
+        if self.best.note(Epoch(train_loss, *self.supervision.validation(logits))):
             self.trainer.should_stop = True
 
     def on_train_end(self) -> None:
-        self._replayed = None  # it holds GPU memory, and Lightning's cycles keep this module alive for a while
-        self.restore()
-
-    def restore(self) -> None:
         self.best.restore()

@@ -41,7 +41,7 @@ class GraphLearner(NodeClassifier):
         self.update_graph()
         self.use_graph(self.graph)
         losses = [self.update(epoch) for _ in range(self.model.gcn_steps)]
-        self.end_epoch(losses[-1], self.evaluated())
+        self.end_epoch(losses[-1])
 
     def use_graph(self, graph: Tensor) -> None:
         self.inputs, self._stem = (self.inputs[0], _Dense((graph,))), None

@@ -110,4 +110,4 @@ class Recipe:
             reads_features = not nn.parameter.is_lazy(weight) and weight.dim() == 2 and x.shape[1] in weight.shape
             groups.setdefault(self.lr / slowdown if reads_features else self.lr, []).append(weight)
         options = [{"params": weights, "lr": lr} for lr, weights in groups.items()]
-        return torch.optim.Adam(options, weight_decay=self.weight_decay, fused=True, capturable=x.is_cuda)
+        return torch.optim.Adam(options, weight_decay=self.weight_decay, fused=True)

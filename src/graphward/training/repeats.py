@@ -66,7 +66,7 @@ def _started(make_model: ModelFactory, data: Data, seed: int) -> tuple[nn.Module
 
 def _fit_side_by_side(make_model: ModelFactory, data: Data, recipe: Recipe, seeds: Sequence[int]) -> list[Fit]:
     models, generators = zip(*(_started(make_model, data, seed) for seed in seeds), strict=True)
-    module = _SideBySide(models, generators, data, recipe)
+    module = _SideBySide(widened(models, generators), models, data, recipe)
     with lightning_trainer({}, data) as lightning, progress(range(module.steps), "Training", unit="epoch") as epochs:
         lightning.fit(module, epochs)
     return [Fit(best.model, best.history, best.index) for best in module.bests]
@@ -75,11 +75,8 @@ def _fit_side_by_side(make_model: ModelFactory, data: Data, recipe: Recipe, seed
 class _SideBySide(NodeClassifier):
     """Adam treats each weight by itself, so the sum of the losses trains each repeat as if it were alone."""
 
-    def __init__(
-        self, models: Sequence[nn.Module], generators: Sequence[torch.Generator], data: Data, recipe: Recipe
-    ) -> None:
-        super().__init__(widened(models, generators), data, recipe)
-        self.generators = generators
+    def __init__(self, wide: nn.Module, models: Sequence[nn.Module], data: Data, recipe: Recipe) -> None:
+        super().__init__(wide, data, recipe)
         self.bests = [BestEpoch(model, recipe) for model in models]
         self.running = [True] * len(models)
 
@@ -99,13 +96,16 @@ class _SideBySide(NodeClassifier):
         self.losses = self.supervision.loss(self._apart(logits))
         return self.losses.sum()
 
-    def end_epoch(self, train_loss: Tensor, logits: Tensor) -> None:
-        epochs = zip(self.losses.tolist(), self.supervision.validations(self._apart(logits)), strict=True)
+    @torch.no_grad()
+    def end_epoch(self, train_loss: float) -> None:
+        self.model.eval()
+        logits = self._apart(self.logits(self.supervision.val.nodes))
+        epochs = zip(self.losses.tolist(), self.supervision.validations(logits), strict=True)
         for index, (loss, scores) in enumerate(epochs):
             self.running[index] = self.running[index] and not self.bests[index].note(Epoch(loss, *scores))
         self.trainer.should_stop = not any(self.running)
 
-    def restore(self) -> None:
+    def on_train_end(self) -> None:
         for best in self.bests:
             best.restore()
             for weight in best.model.parameters():

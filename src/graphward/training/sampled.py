@@ -61,7 +61,7 @@ class SampledClassifier(NodeClassifier):
             self.manual_backward(loss)
             self.optimizers().step()  # type: ignore[union-attr]
             total += loss.detach()
-        self._validate(float(self.trainer.strategy.reduce(total)) / len(batches))
+        self.end_epoch(float(self.trainer.strategy.reduce(total)) / len(batches))
 
     def _batch_loss(self, batch: Tensor, epoch: int) -> Tensor:
         train = self.supervision.train
@@ -73,7 +73,7 @@ class SampledClassifier(NodeClassifier):
         return train.loss(logits[: len(batch)], batch)
 
     @torch.no_grad()
-    def _validate(self, train_loss: float) -> None:
+    def end_epoch(self, train_loss: float) -> None:
         self.model.eval()
         val, generator = self.supervision.val.nodes, torch.Generator().manual_seed(0)
         logits = torch.zeros(len(val), self.classes, device=self.device)

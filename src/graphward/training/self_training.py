@@ -18,4 +18,4 @@ class SelfTrainer(NodeClassifier):
 
     def training_step(self, epoch: int, _: int) -> None:
         self.model.fit_itself(self.data, self.recipe.lr, self.recipe.weight_decay, self.recipe.epochs)
-        self.end_epoch(self.supervised_loss(self.logits()), self.evaluated())
+        self.end_epoch(self.supervised_loss(self.logits()).item())

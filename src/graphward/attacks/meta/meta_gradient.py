@@ -5,7 +5,6 @@ taken on H = (S W0)ᵀ with K = S Sᵀ, and never touch the features. They are t
 """
 
 from dataclasses import dataclass
-from functools import cached_property, partial
 
 import torch
 from torch import Tensor
@@ -13,7 +12,6 @@ from torch import Tensor
 from graphward.attacks.pair_gradient import PairGradient
 from graphward.graph.features import Matrix
 from graphward.graph.sparse import Pattern, SparseMatrix
-from graphward.support.cuda_graphs import Replayed
 from graphward.support.errors import GraphwardError
 
 
@@ -26,12 +24,6 @@ class InnerProblem:
     steps: int
     lr: float
     momentum: float
-
-    @cached_property
-    def passes(self) -> tuple[Replayed["_Unrolled"], Replayed[tuple[Tensor, Tensor]]]:
-        """The training and its reversal: thousands of small kernels, the same for every flip."""
-        training = partial(_Unrolled, self.targets[self.train].T.contiguous(), self.steps, self.lr, self.momentum)
-        return Replayed(training, self.train.device), Replayed(_Unrolled.reverse, self.train.device)
 
 
 def two_hop_columns(normalised: SparseMatrix, train: Tensor) -> Tensor:
@@ -46,9 +38,7 @@ def meta_gradient(problem: InnerProblem, normalised: SparseMatrix, first: Tensor
     two_hops = two_hop_columns(normalised, train)
     # Sᵀ. Dense features are cheaper to propagate than to multiply by the dense columns.
     features = (normalised.rows(train) @ (normalised @ x)).T if isinstance(x, Tensor) else x.T @ two_hops
-    unrolled, reverse = problem.passes
-    training = unrolled(features.T @ features, first.T @ features, second)
-    _require_descent(*training.losses.tolist())
+    training = _Unrolled(problem, features.T @ features, first.T @ features, second)
     trained_first = torch.addmm(first, features, training.coefficients.T)
 
     evidence = x @ (trained_first @ training.second)
@@ -58,7 +48,7 @@ def meta_gradient(problem: InnerProblem, normalised: SparseMatrix, first: Tensor
     d_product = x.T @ (normalised @ d_once)
     d_first = d_product @ training.second.T
 
-    d_kernel, d_hidden = reverse(training, d_first.T @ features, trained_first.T @ d_product)
+    d_kernel, d_hidden = training.reverse(d_first.T @ features, trained_first.T @ d_product)
     d_features = (features @ (d_kernel + d_kernel.T)).addmm_(first, d_hidden).addmm_(d_first, training.coefficients)
 
     # S = Â[train] Â X holds Â twice, which gives dÂ the terms Â[:, train] Qᵀ and, in the training rows, (Â Q)ᵀ.
@@ -76,13 +66,12 @@ class _Unrolled:
     """Gradient descent with momentum on the mean cross-entropy of the training nodes. Nodes are columns here."""
 
     @torch.inference_mode()  # the steps are so small that autograd's bookkeeping is a good part of their time
-    def __init__(
-        self, targets: Tensor, steps: int, lr: float, momentum: float, kernel: Tensor, hidden: Tensor, second: Tensor
-    ) -> None:
-        self.kernel, self.momentum, self.rate = kernel, momentum, lr / len(kernel)
+    def __init__(self, problem: InnerProblem, kernel: Tensor, hidden: Tensor, second: Tensor) -> None:
+        self.kernel, self.momentum, self.rate = kernel, problem.momentum, problem.lr / len(kernel)
+        targets = problem.targets[problem.train].T.contiguous()
         hidden_velocity, second_velocity = torch.zeros_like(hidden), torch.zeros_like(second)
         self.tape = []
-        for _ in range(steps):
+        for _ in range(problem.steps):
             probabilities = torch.mm(second.T, hidden).softmax(0)
             errors = probabilities - targets
             smoothed = torch.mm(errors, kernel)
@@ -92,11 +81,10 @@ class _Unrolled:
             hidden = hidden.add(hidden_velocity, alpha=-self.rate)
             second = second.add(second_velocity, alpha=-self.rate)
         self.second = second
-        logits = torch.stack([self.tape[0][1].T @ self.tape[0][0], second.T @ hidden])
-        self.losses = -(logits.log_softmax(1) * targets).sum(1).mean(1)  # before and after
+        _require_descent(self.tape[0][1].T @ self.tape[0][0], second.T @ hidden, targets)
 
         # With momentum, the gradient of step t moves the final weights by the sum of a geometric series.
-        reach = (self.momentum ** torch.arange(steps, device=kernel.device)).cumsum(0).flip(0)
+        reach = (self.momentum ** torch.arange(problem.steps, device=kernel.device)).cumsum(0).flip(0)
         self.reach = -self.rate * reach[:, None, None]
         self.seconds = torch.stack([step[1] for step in self.tape]) * self.reach
         self.errors = torch.stack([step[3] for step in self.tape])
@@ -125,7 +113,8 @@ class _Unrolled:
         return rate * (self.errors.flatten(0, 1).T @ d_smoothed_by_step.flatten(0, 1)), d_hidden
 
 
-def _require_descent(before: float, after: float) -> None:
+def _require_descent(logits_before: Tensor, logits_after: Tensor, targets: Tensor) -> None:
+    before, after = (float(-(z.log_softmax(0) * targets).sum(0).mean()) for z in (logits_before, logits_after))
     if not after <= 2 * before + 1:
         raise GraphwardError(
             f"Metattack's inner training diverged (its loss went from {before:.3g} to {after:.3g}), "
