@@ -8,7 +8,8 @@ from torch.testing import assert_close
 
 from graphward import models
 from graphward.graph import neighbourhoods
-from graphward.graph.sparse import SparseMatrix
+from graphward.graph.neighbourhoods import entry_distances
+from graphward.graph.sparse import Pattern, SparseMatrix
 from graphward.models import gat, grand
 from graphward.models.layers import Dropout
 from graphward.training import Recipe, fit, module
@@ -98,3 +99,13 @@ def test_the_weighted_median_in_many_blocks(nodes):
         values, order = h[col[row == index]].sort(0)
         below = weights[row == index][order].cumsum(0)
         assert torch.equal(median, values.gather(0, (below < below[-1] / 2).sum(0, keepdim=True))[0])
+
+
+@pytest.mark.parametrize("most_differences", [0, 2**18])
+def test_both_ways_to_distances_agree_with_all_pairs(most_differences, monkeypatch):
+    monkeypatch.setattr("graphward.graph.neighbourhoods._MOST_DIFFERENCES", most_differences)
+    points = 100 + torch.randn(30, 5, generator=torch.Generator().manual_seed(0))
+    row, col = torch.ones(30, 30).tril().nonzero().T
+    found = entry_distances(Pattern(row, col, (30, 30)), points, points)
+    torch.testing.assert_close(found, torch.cdist(points.double(), points.double())[row, col].float())
+    assert not found[row == col].any()

@@ -17,6 +17,8 @@ _MOST_KEYS = 2**17
 _LOW_BITS = 2**32 - 1
 # A median counts a row's heaviest weight as this many units, which fit in 16 bits and divide by 1 to 10.
 _UNITS = 65_520
+# Up to this many numbers, subtracting the two ends of each entry is the faster way to its distance.
+_MOST_DIFFERENCES = 2**18
 
 
 class RowBlock(NamedTuple):
@@ -136,21 +138,27 @@ def _ascending_nodes(values: Tensor) -> Tensor:
 
 
 def entry_distances(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
-    """‖left_i - right_j‖ for each entry (i, j), without a vector for each entry."""
+    """‖left_i - right_j‖ for each entry (i, j). On a large graph it makes no vector for each entry."""
     return _Distances.apply(pattern, left, right)
 
 
+def _expanded_squares(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
+    """‖left_i‖² + ‖right_j‖² - 2 left_i · right_j, which cancels and so needs double precision."""
+    of_rows, of_columns = (torch.linalg.vector_norm(each, dim=1).square_() for each in (left, right))
+    sizes = of_rows.index_select(0, pattern.row).add_(of_columns.index_select(0, pattern.col))
+    # Less a margin for rounding, so that equal points are at distance 0.
+    return sizes.mul_(1 - 1e-13).sub_(pattern.sampled_product(left, right), alpha=2)
+
+
 class _Distances(torch.autograd.Function):
-    """The squares are in double precision, since their expansion cancels. The gradient at distance 0 is 0."""
+    """The gradient at distance 0 is 0."""
 
     @staticmethod
     def forward(ctx: Any, pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
-        ends = left.double(), right.double()
-        of_rows, of_columns = (torch.linalg.vector_norm(each, dim=1).square_() for each in ends)
-        sizes = of_rows.index_select(0, pattern.row).add_(of_columns.index_select(0, pattern.col))
-        # Less a margin for rounding, so that equal points are at distance 0.
-        squares = sizes.mul_(1 - 1e-13).sub_(pattern.sampled_product(*ends), alpha=2)
-        distances = squares.to(left.dtype).clamp_(min=0).sqrt_()
+        if len(pattern.row) * left.shape[1] <= _MOST_DIFFERENCES:
+            distances = left.index_select(0, pattern.row).sub_(right.index_select(0, pattern.col)).norm(dim=1)
+        else:
+            distances = _expanded_squares(pattern, left.double(), right.double()).to(left.dtype).clamp_(min=0).sqrt_()
         ctx.pattern = pattern
         ctx.save_for_backward(left, right, distances)
         return distances

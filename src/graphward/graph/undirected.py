@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import eigsh
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.utils import scatter
@@ -45,7 +46,9 @@ def leading_eigenpairs(matrix: SparseMatrix, rank: int) -> tuple[Tensor, Tensor]
         values, vectors = (part.to(matrix.values) for part in torch.linalg.eigh(matrix.to_dense().double()))
     else:
         start = np.random.default_rng(0).standard_normal(nodes, dtype=np.float32)
-        found = eigsh(to_scipy(matrix), k=rank, which="LM", v0=start, tol=1e-5)
+        # More threads gain nothing here, and would go on spinning beside PyTorch's.
+        with threadpool_limits(1, "blas"):
+            found = eigsh(to_scipy(matrix), k=rank, which="LM", v0=start, tol=1e-5)
         values, vectors = (torch.from_numpy(part).to(matrix.values) for part in found)
     order = values.abs().argsort(descending=True)[:rank]
     return values[order], vectors[:, order].contiguous()
