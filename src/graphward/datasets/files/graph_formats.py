@@ -2,6 +2,7 @@
 
 import io
 import re
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -78,9 +79,21 @@ def _by_networkx(path: Path, encoding: str) -> tuple[Rows, Rows]:
     return nodes, [([ids[source], ids[target]], values) for source, target, values in graph.edges(data=True)]
 
 
+def _parsed(path: Path) -> tuple[ElementTree.Element, dict[ElementTree.Element, dict[str, str]]]:
+    """The tree, and apart from it the texts of each node and edge by key: as elements they take far more memory."""
+    contents = {}
+    for _, element in ElementTree.iterparse(io.BytesIO(read_bytes(path))):
+        if element.tag.endswith(("node", "edge")):
+            data = f"{element.tag[:-4]}data"
+            own = (each for each in element if each.tag == data)
+            contents[element] = {sys.intern(each.get("key", "")): each.text or "" for each in own}
+            element[:] = [each for each in element if each.tag != data]
+    return element, contents  # the root ends last
+
+
 def _graphml(path: Path) -> tuple[Rows, Rows]:
     """NetworkX would reorder the edges, respell the values, and invent the nodes that the file does not declare."""
-    root = ElementTree.fromstring(read_bytes(path))
+    root, contents = _parsed(path)
     space, _, tag = root.tag.rpartition("}")
     space += "}" * bool(space)
     graphs = list(root.iter(f"{space}graph"))
@@ -99,11 +112,9 @@ def _graphml(path: Path) -> tuple[Rows, Rows]:
             if key.get("for", "all") in (kind, "all") and (name := names[key.get("id")])
             if (default := key.findtext(f"{space}default")) is not None
         }
-        found, data = [], f"{space}data"
+        found = []
         for element in graphs[0].iterfind(space + kind):
-            values = {
-                name: each.text or "" for each in element if each.tag == data and (name := names[each.get("key")])
-            }
+            values = {name: text for key, text in contents.pop(element).items() if (name := names[key])}
             found.append(([element.get(name, "") for name in id_names], defaults | values))
         return found
 
